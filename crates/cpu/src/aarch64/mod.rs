@@ -1,0 +1,59 @@
+//! AArch64, with the AAPCS64 calling convention.
+
+mod decode;
+mod extensions;
+mod load_store;
+mod signal;
+
+use crate::{Cpu, Reg, RegSet, expr};
+
+const FP: Reg = Reg(29);
+const LR: Reg = Reg(30);
+const SP: Reg = Reg(31);
+
+/// x0 to x30, sp, pc and pstate: the order of both `elf_gregset_t` and `struct sigcontext`.
+const ORDER: [Option<Reg>; 34] = {
+    let mut order = [Some(Reg::FLAGS); 34];
+    let mut number = 0;
+    while number <= Reg::PC.0 {
+        order[number as usize] = Some(Reg(number));
+        number += 1;
+    }
+    order
+};
+
+/// AArch64.
+pub static AARCH64: Cpu = Cpu {
+    name: "aarch64",
+    word: 8,
+    sp: SP,
+    fp: FP,
+    link: Some(LR),
+    callee_saved: RegSet::of(&[19, 20, 21, 22, 23, 24, 25, 26, 27, 28, FP.0]),
+    arguments: &[Reg(0), Reg(1), Reg(2), Reg(3), Reg(4), Reg(5), Reg(6), Reg(7)],
+    results: &[Reg(0), Reg(1)],
+    vector_registers: 64..96,
+    signs_pointers: true,
+    analyses_instructions: true,
+    tag_bits: 0xff << 56,
+    thread_control_block: Some(16),
+    register_names: &[
+        "x0", "x1", "x2", "x3", "x4", "x5", "x6", "x7", "x8", "x9", "x10", "x11", "x12", "x13", "x14", "x15", "x16",
+        "x17", "x18", "x19", "x20", "x21", "x22", "x23", "x24", "x25", "x26", "x27", "x28", "x29", "x30", "sp",
+    ],
+    dwarf_pc: 32,
+    linux_registers: &ORDER,
+    linux_vector_offset: 0,
+    neutral_flags,
+    call_lengths: &[4],
+    sign_bit: 48,
+    decode: decode::decode,
+    list: decode::list,
+    signal_frame: signal::LAYOUT,
+};
+
+/// The carry flag is the opposite of a borrow.
+fn neutral_flags(pstate: u64) -> u64 {
+    let [negative, zero, carry, overflow] = [31, 30, 29, 28].map(|bit| pstate >> bit & 1 == 1);
+    expr::flags(negative, zero, !carry, overflow)
+}

@@ -1,0 +1,42 @@
+//! `struct rt_sigframe`: a `siginfo_t` at the stack pointer, then a `ucontext_t`.
+
+use super::{AARCH64, ORDER};
+use crate::signal::Layout;
+use crate::{Direction, Memory, SignalFrame, Trap, little_endian};
+
+pub(super) const LAYOUT: Layout = Layout {
+    // mov x8, __NR_rt_sigreturn; svc 0
+    trampolines: &[(b"\x68\x11\x80\xd2\x01\0\0\xd4", read)],
+    has_marks: |memory, sp| memory.integer(sp.wrapping_add(RECORDS), 8) == Some(FPSIMD_HEADER),
+};
+
+/// `struct sigcontext`: the fault address, then the registers.
+const SIGCONTEXT: u64 = 128 + 176;
+/// Records of {magic, size, data}. The floating-point one is first, and the syndrome, if any, follows it.
+const RECORDS: u64 = SIGCONTEXT + 288;
+const FPSIMD_SIZE: u64 = 528;
+const FPSIMD_HEADER: u64 = FPSIMD_SIZE << 32 | 0x4650_8001;
+const ESR_HEADER: u64 = 16 << 32 | 0x4553_5201;
+
+fn read(memory: &dyn Memory, sp: u64) -> Option<SignalFrame> {
+    let context = memory.bytes(sp.checked_add(SIGCONTEXT)?, (1 + ORDER.len()) * 8)?;
+    let syndrome = memory.bytes(sp.checked_add(RECORDS + FPSIMD_SIZE)?, 16);
+    let syndrome = syndrome.filter(|record| little_endian(record) == ESR_HEADER);
+    Some(SignalFrame {
+        registers: AARCH64.registers_in_order(&ORDER, &context[8..]),
+        siginfo: Some(sp),
+        trap: syndrome.and_then(|record| trap(little_endian(&record[8..]), little_endian(&context))),
+    })
+}
+
+fn trap(esr: u64, address: u64) -> Option<Trap> {
+    const INSTRUCTION_ABORT: u64 = 0x20;
+    const DATA_ABORT: u64 = 0x24;
+    const WRITE: u64 = 1 << 6;
+    match esr >> 26 & 0x3f {
+        INSTRUCTION_ABORT => Some(Trap::Page(address, Direction::Execute)),
+        DATA_ABORT if esr & WRITE != 0 => Some(Trap::Page(address, Direction::Write)),
+        DATA_ABORT => Some(Trap::Page(address, Direction::Read)),
+        _ => None,
+    }
+}

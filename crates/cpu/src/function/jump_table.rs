@@ -1,0 +1,107 @@
+//! Where an indirect jump or call can go, when it reads a table or a fixed slot.
+
+use super::{Graph, Node};
+use crate::{Expr, Flow, Memory, Op, Reg, Registers};
+
+const MOST_ENTRIES: u64 = 4096;
+/// Enough definitions for the longest sequence that a compiler uses: gcc's at -O0.
+const MOST_SUBSTITUTIONS: usize = 24;
+const FARTHEST_DEFINITION: usize = 2000;
+
+impl Graph {
+    /// The target of a call or jump, if it is a constant or comes from a fixed slot such as a GOT entry.
+    pub fn fixed_target(&self, node: Node, memory: &dyn Memory) -> Option<u64> {
+        self.expanded_target(node)?.evaluate(&Registers::default(), memory)
+    }
+
+    /// The address of the fixed slot that a call or jump takes its target from.
+    pub fn target_slot(&self, node: Node) -> Option<u64> {
+        match self.expanded_target(node)? {
+            Expr::Load(address, _) => address.constant(),
+            _ => None,
+        }
+    }
+
+    fn expanded_target(&self, node: Node) -> Option<Expr> {
+        Some(self.expand(self[node].target()?, node, &mut { MOST_SUBSTITUTIONS }))
+    }
+
+    /// The instructions on one path to `node`, nearest first. Whatever dominates it is among them.
+    fn path_to(&self, node: Node) -> impl Iterator<Item = Node> {
+        std::iter::successors(self.discovered_from[node], |&node| self.discovered_from[node]).take(FARTHEST_DEFINITION)
+    }
+
+    /// Replaces registers with the values that they got on the way to `node`.
+    fn expand(&self, expr: &Expr, node: Node, budget: &mut usize) -> Expr {
+        expr.substitute(&mut |register| {
+            let definition = self.path_to(node).find_map(|earlier| Some((earlier, self[earlier].written(register)?)));
+            match definition {
+                Some((earlier, value)) if *budget > 0 => {
+                    *budget -= 1;
+                    self.expand(value, earlier, budget)
+                }
+                _ => Expr::Unknown,
+            }
+        })
+    }
+}
+
+pub(super) fn destinations(graph: &Graph, jump: Node, memory: &dyn Memory) -> Option<Vec<u64>> {
+    if let Some(target) = graph.fixed_target(jump, memory) {
+        return Some(vec![target]);
+    }
+    let mut table = None;
+    let target = with_entry_as_register(&graph.expanded_target(jump)?, &mut table);
+    let (start, size) = table?;
+    let entry = |index: u64| {
+        let mut registers = Registers::default();
+        registers.set(ENTRY, memory.integer(start.wrapping_add(index * u64::from(size)), size));
+        target.evaluate(&registers, memory)
+    };
+    let mut targets: Vec<_> = match highest_index(graph, jump) {
+        Some(highest) => (0..=highest).map(entry).collect::<Option<_>>()?,
+        // An exhaustive match has no bounds check. Reading too far only adds edges that are never taken.
+        None => (0..MOST_ENTRIES).map_while(entry).take_while(|&target| graph.node_at(target).is_some()).collect(),
+    };
+    targets.sort_unstable();
+    targets.dedup();
+    (!targets.is_empty()).then_some(targets)
+}
+
+/// Stands for the table's entry in the jump's target.
+const ENTRY: Reg = Reg(0);
+
+fn with_entry_as_register(target: &Expr, table: &mut Option<(u64, u8)>) -> Expr {
+    match target {
+        Expr::Load(address, size) if table.is_none() => {
+            *table = Some((constant_part(address), *size));
+            ENTRY.into()
+        }
+        Expr::Binary(op, left, right) => {
+            with_entry_as_register(left, table).with(*op, with_entry_as_register(right, table))
+        }
+        _ => target.clone(),
+    }
+}
+
+fn constant_part(sum: &Expr) -> u64 {
+    match sum {
+        Expr::Binary(Op::Add, left, right) => constant_part(left).wrapping_add(constant_part(right)),
+        _ => sum.constant().unwrap_or(0),
+    }
+}
+
+/// The constant in the unsigned bounds check that guards the jump.
+fn highest_index(graph: &Graph, jump: Node) -> Option<u64> {
+    let (guard, condition) = graph.path_to(jump).take(16).find_map(|node| match &graph[node].flow {
+        Flow::Branch(condition, _) => Some((node, condition)),
+        _ => None,
+    })?;
+    let comparison = graph.path_to(guard).find_map(|node| graph[node].written(Reg::FLAGS))?;
+    match (condition, comparison) {
+        (Expr::Binary(Op::Test(crate::Condition::BelowOrEqual), ..), Expr::Binary(Op::Compare(_), _, bound)) => {
+            bound.constant().filter(|&bound| bound < MOST_ENTRIES)
+        }
+        _ => None,
+    }
+}

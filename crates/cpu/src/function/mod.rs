@@ -1,0 +1,8 @@
+//! Whole functions: their control flow and the layout of their stack frames.
+
+mod graph;
+mod jump_table;
+mod layout;
+
+pub use graph::{Graph, Node};
+pub use layout::{Anchor, Layout, Saved, Slot};

@@ -1,0 +1,159 @@
+//! Everything that differs between CPUs, as data and a few functions behind one [`Cpu`].
+//!
+//! Other crates see registers by number and instructions as [`Expr`] trees, and never ask which CPU they have.
+
+mod aarch64;
+mod expr;
+pub mod function;
+mod i386;
+mod instruction;
+mod memory;
+mod registers;
+mod signal;
+mod x86_64;
+
+pub use aarch64::AARCH64;
+pub use expr::{Condition, Expr, Op, extend};
+pub use i386::I386;
+pub use instruction::{Access, Direction, Effect, Flow, Instruction, Listing};
+pub use memory::{Memory, little_endian};
+pub use registers::{Reg, RegSet, Registers};
+pub use signal::{SignalFrame, Trap};
+pub use x86_64::X86_64;
+
+use std::ops::Range;
+
+/// A CPU and its calling convention.
+#[derive(Debug)]
+pub struct Cpu {
+    /// The name in reports.
+    pub name: &'static str,
+    /// Bytes in a pointer.
+    pub word: u8,
+    /// The stack pointer.
+    pub sp: Reg,
+    /// The frame pointer. It points at the caller's frame pointer, with the return address one word above.
+    pub fp: Reg,
+    /// Where a call leaves its return address, unless it pushes it.
+    pub link: Option<Reg>,
+    /// The registers that a function must preserve.
+    pub callee_saved: RegSet,
+    /// The registers that pass integers and pointers, in order.
+    pub arguments: &'static [Reg],
+    /// The registers that return integers and pointers.
+    pub results: &'static [Reg],
+    /// The DWARF numbers of the floating-point registers.
+    pub vector_registers: Range<u16>,
+    /// Whether return addresses can carry an authentication code.
+    pub signs_pointers: bool,
+    /// Whether diagnosis may rest on decoded instructions. Unwinding always may.
+    pub analyses_instructions: bool,
+    /// The bits of a data address that the CPU ignores.
+    pub tag_bits: u64,
+    /// The size of the control block between the thread pointer and the program's thread-locals.
+    /// `None` where they lie below the thread pointer.
+    pub thread_control_block: Option<u64>,
+    register_names: &'static [&'static str],
+    dwarf_pc: u16,
+    /// The registers in Linux's `elf_gregset_t`, a word each.
+    linux_registers: &'static [Option<Reg>],
+    /// Where the first 16-byte register lies in Linux's `NT_PRFPREG`.
+    linux_vector_offset: usize,
+    /// Converts the status register to the bits that [`Condition`] reads.
+    neutral_flags: fn(u64) -> u64,
+    /// The lengths that a call instruction can have, likeliest first.
+    call_lengths: &'static [u64],
+    /// An address is canonical when all bits from this one up are equal.
+    sign_bit: u32,
+    decode: fn(&[u8], u64) -> Option<Instruction>,
+    list: fn(&[u8], u64) -> Option<Listing>,
+    signal_frame: signal::Layout,
+}
+
+const LONGEST_INSTRUCTION: usize = 15;
+
+impl Cpu {
+    /// The name of a register, as the disassembly spells it.
+    pub fn register_name(&self, register: Reg) -> &'static str {
+        self.register_names.get(usize::from(register.0)).copied().unwrap_or("pc")
+    }
+
+    /// The general registers, the stack pointer among them.
+    pub fn general_registers(&self) -> impl Iterator<Item = Reg> + use<> {
+        (0..self.register_names.len() as u8).map(Reg)
+    }
+
+    /// The register with this DWARF number, if it is one that we keep.
+    pub fn dwarf_register(&self, number: u16) -> Option<Reg> {
+        if number == self.dwarf_pc {
+            return Some(Reg::PC);
+        }
+        (usize::from(number) < self.register_names.len()).then_some(Reg(number as u8))
+    }
+
+    /// The registers that a call may overwrite.
+    pub fn caller_saved(&self) -> RegSet {
+        let general = self.general_registers().filter(|&r| r != self.sp && !self.callee_saved.contains(r));
+        general.chain([Reg::FLAGS]).collect()
+    }
+
+    /// The bytes that a call pushes.
+    pub fn pushed_by_call(&self) -> u64 {
+        if self.link.is_some() { 0 } else { self.word.into() }
+    }
+
+    /// Whether the CPU could map this data address at all.
+    pub fn is_canonical(&self, address: u64) -> bool {
+        let high = (address & !self.tag_bits) >> self.sign_bit;
+        high == 0 || high == !self.tag_bits >> self.sign_bit
+    }
+
+    /// Reads Linux's `elf_gregset_t`. Registers past the end of `bytes` stay unknown.
+    pub fn linux_registers(&self, bytes: &[u8]) -> Registers {
+        self.registers_in_order(self.linux_registers, bytes)
+    }
+
+    /// Reads the low halves of the floating-point registers from Linux's `NT_PRFPREG`.
+    pub fn linux_vector_registers(&self, bytes: &[u8]) -> Vec<u64> {
+        let registers = bytes.get(self.linux_vector_offset..).unwrap_or_default().chunks_exact(16);
+        registers.take(self.vector_registers.len()).map(|register| little_endian(&register[..8])).collect()
+    }
+
+    fn registers_in_order(&self, order: &[Option<Reg>], bytes: &[u8]) -> Registers {
+        let mut registers = Registers::default();
+        for (register, word) in order.iter().zip(bytes.chunks_exact(self.word.into())) {
+            match *register {
+                Some(Reg::FLAGS) => registers.set(Reg::FLAGS, (self.neutral_flags)(little_endian(word))),
+                Some(register) => registers.set(register, little_endian(word)),
+                None => {}
+            }
+        }
+        registers
+    }
+
+    /// Decodes the instruction at `address`.
+    pub fn instruction(&self, memory: &dyn Memory, address: u64) -> Option<Instruction> {
+        let mut bytes = [0; LONGEST_INSTRUCTION];
+        let length = memory.read(address, &mut bytes);
+        (self.decode)(&bytes[..length], address)
+    }
+
+    /// Disassembles the instruction at `address` for a reader.
+    pub fn listing(&self, memory: &dyn Memory, address: u64) -> Option<Listing> {
+        let mut bytes = [0; LONGEST_INSTRUCTION];
+        let length = memory.read(address, &mut bytes);
+        (self.list)(&bytes[..length], address)
+    }
+
+    /// The calls that could end at `return_address`. x86 cannot be decoded backwards, so there may be several.
+    pub fn calls_before(&self, memory: &dyn Memory, return_address: u64) -> Vec<Instruction> {
+        let decoded = |length: &u64| self.instruction(memory, return_address.checked_sub(*length)?);
+        let fits = |call: &Instruction| matches!(call.flow, Flow::Call(_)) && call.end() == return_address;
+        self.call_lengths.iter().filter_map(decoded).filter(fits).collect()
+    }
+
+    /// Builds the disassembler's tables, which takes milliseconds: worth doing on a spare thread.
+    pub fn warm_up(&self) {
+        (self.list)(&[0; 4], 0);
+    }
+}

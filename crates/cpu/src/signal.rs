@@ -1,0 +1,56 @@
+//! The frames that Linux pushes to run a signal handler.
+
+use crate::{Cpu, Direction, Memory, Registers};
+
+/// What the kernel saved when it interrupted a thread.
+#[derive(Clone, Debug)]
+pub struct SignalFrame {
+    /// The interrupted code's registers.
+    pub registers: Registers,
+    /// Where the frame's `siginfo_t` lies. The kernel fills it only under `SA_SIGINFO`; otherwise it is old stack.
+    pub siginfo: Option<u64>,
+    /// The thread's latest CPU exception, unless the frame shows that it did not cause this signal.
+    pub trap: Option<Trap>,
+}
+
+/// A CPU exception.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trap {
+    /// An access to this address failed.
+    Page(u64, Direction),
+    /// x86's general protection fault, which has no address.
+    Protection,
+    /// The same through the stack segment, which Linux reports as SIGBUS.
+    StackSegment,
+    /// Integer division.
+    Divide,
+    /// An undefined instruction.
+    Undefined,
+}
+
+/// One CPU's signal frames.
+#[derive(Debug)]
+pub(crate) struct Layout {
+    /// The code that a handler returns to, and a reader that takes the stack pointer there.
+    pub trampolines: &'static [(&'static [u8], Reader)],
+    /// Whether the stack at this pointer has the fixed values of the first trampoline's frame.
+    pub has_marks: fn(&dyn Memory, u64) -> bool,
+}
+
+pub(crate) type Reader = fn(&dyn Memory, u64) -> Option<SignalFrame>;
+
+impl Cpu {
+    /// The signal frame at `sp`, if `pc` is a signal trampoline.
+    ///
+    /// Trampolines are known by their bytes, because musl's and AArch64's have no unwind tables.
+    /// Where the code is missing, the frame is known by its own contents.
+    pub fn signal_frame(&self, memory: &dyn Memory, pc: u64, sp: u64) -> Option<SignalFrame> {
+        let Layout { trampolines, has_marks } = self.signal_frame;
+        let mut code = [0; 16];
+        let (_, read) = match memory.read(pc, &mut code) {
+            0 => trampolines.first().filter(|_| has_marks(memory, sp))?,
+            length => trampolines.iter().find(|(bytes, _)| code[..length].starts_with(bytes))?,
+        };
+        read(memory, sp)
+    }
+}

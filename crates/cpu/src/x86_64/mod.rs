@@ -1,0 +1,54 @@
+//! x86-64, with the System V calling convention.
+
+pub(crate) mod decode;
+pub(crate) mod signal;
+
+use crate::{Cpu, Reg, RegSet, expr};
+
+const RAX: Reg = Reg(0);
+const RDX: Reg = Reg(1);
+const RCX: Reg = Reg(2);
+const RBX: Reg = Reg(3);
+const RSI: Reg = Reg(4);
+const RDI: Reg = Reg(5);
+const RBP: Reg = Reg(6);
+const RSP: Reg = Reg(7);
+
+/// x86-64.
+pub static X86_64: Cpu = Cpu {
+    name: "x86_64",
+    word: 8,
+    sp: RSP,
+    fp: RBP,
+    link: None,
+    callee_saved: RegSet::of(&[RBX.0, RBP.0, 12, 13, 14, 15]),
+    arguments: &[RDI, RSI, RDX, RCX, Reg(8), Reg(9)],
+    results: &[RAX, RDX],
+    vector_registers: 17..33,
+    signs_pointers: false,
+    analyses_instructions: true,
+    tag_bits: 0,
+    thread_control_block: None,
+    register_names: &[
+        "rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15",
+    ],
+    dwarf_pc: 16,
+    #[rustfmt::skip]
+    linux_registers: &[
+        Some(Reg(15)), Some(Reg(14)), Some(Reg(13)), Some(Reg(12)), Some(RBP), Some(RBX), Some(Reg(11)), Some(Reg(10)),
+        Some(Reg(9)), Some(Reg(8)), Some(RAX), Some(RCX), Some(RDX), Some(RSI), Some(RDI), None, Some(Reg::PC), None,
+        Some(Reg::FLAGS), Some(RSP), None, Some(Reg::THREAD),
+    ],
+    linux_vector_offset: 160,
+    neutral_flags,
+    call_lengths: &[5, 6, 2, 3, 4, 7, 8],
+    sign_bit: 47,
+    decode: |bytes, address| decode::decode(&X86_64, bytes, address),
+    list: |bytes, address| decode::list(&X86_64, bytes, address),
+    signal_frame: signal::LAYOUT,
+};
+
+pub(crate) fn neutral_flags(eflags: u64) -> u64 {
+    let [sign, zero, carry, overflow] = [7, 6, 0, 11].map(|bit| eflags >> bit & 1 == 1);
+    expr::flags(sign, zero, carry, overflow)
+}

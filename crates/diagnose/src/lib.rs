@@ -1,0 +1,1 @@
+//! Coroner's diagnosis: the original fault, its kind and its culprit

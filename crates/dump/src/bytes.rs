@@ -1,0 +1,89 @@
+//! Shared, immutable bytes: a mapped file or a buffer.
+#![expect(unsafe_code, reason = "mapping files")]
+
+use std::fs::File;
+use std::io;
+use std::ops::{Deref, Range};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use memmap2::Mmap;
+
+#[derive(Debug)]
+enum Storage {
+    Mapped(Mmap),
+    Owned(Vec<u8>),
+}
+
+/// A cheaply cloned view of a mapped file or a buffer.
+#[derive(Clone, Debug)]
+pub struct Bytes {
+    storage: Arc<Storage>,
+    range: Range<usize>,
+}
+
+impl Bytes {
+    /// Maps a file that a dump names. Anything but a regular file is refused: opening a FIFO or a device can block.
+    pub fn map_regular_file(path: &Path) -> io::Result<Bytes> {
+        if !path.metadata()?.is_file() {
+            return Err(io::Error::other("not a regular file"));
+        }
+        Bytes::map(&File::open(path)?)
+    }
+
+    pub(crate) fn map(file: &File) -> io::Result<Bytes> {
+        // SAFETY: the mapping is read-only. Like every debugger, we rely on nobody rewriting the file meanwhile.
+        let map = unsafe { Mmap::map(file)? };
+        Ok(Bytes { range: 0..map.len(), storage: Arc::new(Storage::Mapped(map)) })
+    }
+
+    /// Up to `length` bytes from `offset`: as many as there are.
+    pub fn slice(&self, offset: u64, length: u64) -> Bytes {
+        let start = offset.min(self.range.len() as u64) as usize + self.range.start;
+        let length = length.min((self.range.end - start) as u64) as usize;
+        Bytes { storage: self.storage.clone(), range: start..start + length }
+    }
+}
+
+impl Default for Bytes {
+    fn default() -> Self {
+        Vec::new().into()
+    }
+}
+
+impl From<Vec<u8>> for Bytes {
+    fn from(buffer: Vec<u8>) -> Self {
+        Bytes { range: 0..buffer.len(), storage: Arc::new(Storage::Owned(buffer)) }
+    }
+}
+
+impl Deref for Bytes {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        let all: &[u8] = match &*self.storage {
+            Storage::Mapped(map) => map,
+            Storage::Owned(buffer) => buffer,
+        };
+        &all[self.range.clone()]
+    }
+}
+
+impl AsRef<[u8]> for Bytes {
+    fn as_ref(&self) -> &[u8] {
+        self
+    }
+}
+
+// SAFETY: the bytes lie behind an `Arc` and are never changed, so neither a move nor a clone moves them.
+unsafe impl stable_deref_trait::StableDeref for Bytes {}
+// SAFETY: as above.
+unsafe impl stable_deref_trait::CloneStableDeref for Bytes {}
+
+/// A path as a dump or a binary records it, which need not be UTF-8.
+pub fn path_from_bytes(bytes: &[u8]) -> PathBuf {
+    #[cfg(unix)]
+    return <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(bytes).into();
+    #[cfg(not(unix))]
+    return String::from_utf8_lossy(bytes).into_owned().into();
+}

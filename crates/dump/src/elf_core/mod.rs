@@ -1,0 +1,147 @@
+//! ELF cores, as Linux, gdb's `gcore` and qemu-user write them.
+
+mod memory;
+mod notes;
+
+use cpu::{Cpu, Memory};
+use object::elf::{self, FileHeader32, FileHeader64};
+use object::read::elf::{FileHeader, NoteIterator, ProgramHeader};
+use object::{Endianness, ReadRef};
+
+use crate::{Bytes, Dump, Error, Mapping, Mappings, Permissions, Process, Warning, linux, path_from_bytes};
+use memory::{Segment, Segments};
+use notes::Notes;
+
+const LONGEST_PATH: usize = 4096;
+
+pub(crate) fn read(file: Bytes) -> Result<Dump, Error> {
+    match file.get(4).copied().map(elf::FileClass) {
+        Some(elf::ELFCLASS32) => read_class::<FileHeader32<Endianness>>(file),
+        _ => read_class::<FileHeader64<Endianness>>(file),
+    }
+}
+
+fn read_class<Elf: FileHeader<Endian = Endianness>>(file: Bytes) -> Result<Dump, Error> {
+    let damaged = |_| Error::Damaged("its ELF header is damaged or cut off".into());
+    let header = Elf::parse(&*file).map_err(damaged)?;
+    let endian = header.endian().map_err(damaged)?;
+    match header.e_type(endian) {
+        elf::ET_CORE => {}
+        elf::ET_REL => return Err(Error::Binary("an object file")),
+        _ => return Err(Error::Binary("an executable or a library")),
+    }
+    let cpu = cpu_of(header, endian)?;
+
+    let mut notes = Notes::new(cpu);
+    let (mut segments, mut mappings) = (Vec::new(), Vec::new());
+    let mut whole_size = 0;
+    for segment in program_headers(header, endian, &file) {
+        let (offset, size) = segment.file_range(endian);
+        let bytes = file.slice(offset, size);
+        whole_size = whole_size.max(if size > 0 { offset.saturating_add(size) } else { 0 });
+        if segment.p_type(endian) == elf::PT_NOTE {
+            let all = NoteIterator::<Elf>::new(endian, segment.p_align(endian), &bytes).map_err(damaged)?;
+            for note in all.map_while(Result::ok) {
+                notes.add(note.name(), note.n_type(endian), note.desc())?;
+            }
+        } else if segment.p_type(endian) == elf::PT_LOAD {
+            let start: u64 = segment.p_vaddr(endian).into();
+            let [read, write, execute] = [elf::PF_R, elf::PF_W, elf::PF_X].map(|f| segment.p_flags(endian).contains(f));
+            let range = start..start.saturating_add(segment.p_memsz(endian).into());
+            mappings.push(Mapping { range, permissions: Some(Permissions { read, write, execute }), file: None });
+            segments.push(Segment { start, bytes });
+        }
+    }
+    if notes.threads.is_empty() {
+        return Err(Error::Damaged("this core is cut off or damaged before its first thread's registers".into()));
+    }
+
+    let memory = Segments::new(segments);
+    // Only gcore writes real sections, and it leaves out the mappings whose contents it skips.
+    let lists_every_mapping = header.e_shnum(endian) <= 1;
+    let mappings = Mappings::new(with_files(mappings, notes.files), lists_every_mapping);
+    let started_as = notes.auxv.started_as().and_then(|address| memory.c_string(address, LONGEST_PATH));
+    let arguments = linux::arguments(&memory, &notes.auxv, cpu.word).unwrap_or(notes.short_arguments);
+    let started_as = started_as.as_deref().or(arguments.first().map(String::as_bytes)).map(path_from_bytes);
+    Ok(Dump {
+        format: "elf-core",
+        os: "linux",
+        cpu,
+        process: Process { pid: notes.pid, started_as, arguments },
+        threads: notes.threads,
+        stop: notes.stop,
+        memory: Box::new(memory),
+        code_address_mask: code_address_mask(cpu, notes.authentication_bits, &mappings),
+        mappings,
+        loader: notes.auxv.loader_hints(),
+        warnings: truncation(file.len() as u64, whole_size).into_iter().collect(),
+    })
+}
+
+fn cpu_of<Elf: FileHeader<Endian = Endianness>>(header: &Elf, endian: Endianness) -> Result<&'static Cpu, Error> {
+    let bits = if header.is_class_64() { 64 } else { 32 };
+    let name = match (header.e_machine(endian), bits, endian) {
+        (elf::EM_X86_64, 64, Endianness::Little) => return Ok(&cpu::X86_64),
+        (elf::EM_AARCH64, 64, Endianness::Little) => return Ok(&cpu::AARCH64),
+        (elf::EM_386, 32, Endianness::Little) => return Ok(&cpu::I386),
+        (elf::EM_X86_64, ..) => "x32".into(),
+        (elf::EM_AARCH64, _, Endianness::Big) => "big-endian AArch64".into(),
+        (elf::EM_ARM | elf::EM_AARCH64, ..) => format!("{bits}-bit Arm"),
+        (elf::EM_PPC | elf::EM_PPC64, ..) => format!("{bits}-bit PowerPC"),
+        (elf::EM_S390, ..) => "IBM Z (s390)".into(),
+        (elf::EM_MIPS, ..) => format!("{bits}-bit MIPS"),
+        (elf::EM_RISCV, ..) => format!("{bits}-bit RISC-V"),
+        (elf::EM_LOONGARCH, ..) => "LoongArch".into(),
+        (elf::EM_SPARC | elf::EM_SPARCV9, ..) => "SPARC".into(),
+        (other, ..) => format!("ELF machine {}", other.0),
+    };
+    Err(Error::Unsupported(format!("cores from {name}")))
+}
+
+/// As many program headers as the file holds.
+fn program_headers<'a, Elf: FileHeader>(header: &Elf, endian: Elf::Endian, file: &'a [u8]) -> &'a [Elf::ProgramHeader] {
+    let (start, size): (u64, _) = (header.e_phoff(endian).into(), size_of::<Elf::ProgramHeader>() as u64);
+    // Past 65,534 the count is in a section header at the very end, which a truncated core has lost.
+    // The kernel puts the first segment's data right after the table, and that gives the count too.
+    let count = header.phnum(endian, file).map(u64::from).unwrap_or_else(|_| {
+        let first = file.read_at::<Elf::ProgramHeader>(start);
+        first.map_or(0, |first| first.file_range(endian).0.saturating_sub(start) / size)
+    });
+    let present = (file.len() as u64).saturating_sub(start) / size;
+    file.read_slice_at(start, count.min(present) as usize).unwrap_or_default()
+}
+
+/// Joins the segments, which have permissions, with the `NT_FILE` entries, which have paths.
+fn with_files(mut mappings: Vec<Mapping>, files: Vec<Mapping>) -> Vec<Mapping> {
+    mappings.sort_by_key(|mapping| mapping.range.start);
+    let segments = mappings.len();
+    for file in files {
+        match mappings[..segments].binary_search_by_key(&file.range.start, |mapping| mapping.range.start) {
+            // gcore may write just the first page of a file as a segment.
+            Ok(index) => mappings[index] = Mapping { permissions: mappings[index].permissions, ..file },
+            Err(_) => mappings.push(file),
+        }
+    }
+    mappings
+}
+
+/// qemu-user records no mask. Addresses have 48 bits unless the process asked for more.
+fn code_address_mask(cpu: &Cpu, authentication_bits: Option<u64>, mappings: &Mappings) -> u64 {
+    let width = match authentication_bits {
+        _ if !cpu.signs_pointers => return u64::MAX,
+        Some(bits) if bits != 0 => bits.trailing_zeros(),
+        _ if mappings.from(1 << 48).is_empty() => 48,
+        _ => 52,
+    };
+    (1 << width) - 1
+}
+
+fn truncation(size: u64, whole_size: u64) -> Option<Warning> {
+    (size < whole_size).then(|| Warning {
+        code: "truncated-dump",
+        message: format!(
+            "The core has only {size} of its {whole_size} bytes, so stacks may be missing or short. \
+             Run `ulimit -c unlimited` (for systemd-coredump, raise ExternalSizeMax), check the disk, and crash again."
+        ),
+    })
+}

@@ -1,0 +1,50 @@
+//! What can be wrong with an input. Each message says what the input is and what to do.
+
+use std::io;
+
+/// Why no report can be made.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "each message documents its variant")]
+pub enum Error {
+    #[error("no such file; pass the path of a core dump")]
+    NotFound,
+    #[error("no permission to read it; run as its owner, or make a readable copy with sudo")]
+    PermissionDenied,
+    #[error("this is a folder; pass a core dump inside it")]
+    Folder,
+    #[error("the file is empty; if it should be a core, run `ulimit -c unlimited`, check the disk and crash again")]
+    Empty,
+    #[error("this is {0}, not a core dump; pass the core, and name a program with --exe only if it is not found")]
+    Binary(&'static str),
+    #[error("this is {0}, not a core dump; pass an ELF core, plain or compressed, or an apport .crash file")]
+    Unrecognised(&'static str),
+    #[error("this apport report holds no core dump; run `ulimit -c unlimited` and crash again")]
+    ApportWithoutCore,
+    #[error("{0} are not supported; Coroner reads Linux cores from x86-64, AArch64 and i386")]
+    Unsupported(String),
+    #[error("{0}; get a whole copy, or run `ulimit -c unlimited` and crash again")]
+    Damaged(String),
+    #[error("cannot unpack it into the temporary folder: {0}; set TMPDIR to a folder with room")]
+    Unpacking(io::Error),
+    #[error("cannot read it: {0}")]
+    Io(io::Error),
+}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::NotFound => Error::NotFound,
+            io::ErrorKind::PermissionDenied => Error::PermissionDenied,
+            _ => Error::Io(error),
+        }
+    }
+}
+
+/// Why a report is partial or uncertain.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Warning {
+    /// A stable name for scripts.
+    pub code: &'static str,
+    /// What happened, and what to do.
+    pub message: String,
+}

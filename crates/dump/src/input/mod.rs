@@ -1,0 +1,70 @@
+//! From a path to the bytes of a dump, through whatever it is wrapped in.
+
+mod apport;
+mod compression;
+mod spool;
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::path::Path;
+
+use crate::{Bytes, Error, Warning};
+pub use compression::decompress;
+
+/// Enough of the start to recognise any format.
+const SAMPLE: u64 = 4096;
+/// An apport report inside an archive has three wrappers.
+const MOST_WRAPPERS: usize = 4;
+
+type Stream<'a> = Box<dyn BufRead + Send + 'a>;
+
+/// A plain file is mapped. Anything else is streamed into a temporary file, which is then mapped.
+pub(crate) fn open(path: &Path, warnings: &mut Vec<Warning>) -> Result<Bytes, Error> {
+    let file = File::open(path)?;
+    let metadata = file.metadata()?;
+    if metadata.is_dir() {
+        return Err(Error::Folder);
+    }
+    let mut stream: Stream = Box::new(BufReader::new(&file));
+    for wrappers in 0..=MOST_WRAPPERS {
+        let mut sample = Vec::new();
+        match stream.by_ref().take(SAMPLE).read_to_end(&mut sample) {
+            Err(error) if wrappers == 0 => return Err(error.into()),
+            Err(error) if sample.is_empty() => return Err(Error::Damaged(format!("it cannot be unpacked: {error}"))),
+            _ => stream = Box::new(Cursor::new(sample.clone()).chain(stream)),
+        }
+        if sample.starts_with(&object::elf::ELFMAG) {
+            let is_mappable = wrappers == 0 && metadata.is_file();
+            return if is_mappable { Ok(Bytes::map(&file)?) } else { spool::to_temporary_file(stream, warnings) };
+        }
+        stream = match compression::Format::of(&sample) {
+            Some(format) => Box::new(BufReader::new(format.decoder(stream))),
+            None if apport::is_report(&sample) => Box::new(BufReader::new(apport::core_dump(stream)?)),
+            None => return Err(not_a_core(&sample)),
+        };
+    }
+    Err(Error::Unrecognised("an archive within several others"))
+}
+
+fn not_a_core(sample: &[u8]) -> Error {
+    const MACH_O_CORE: u8 = 4;
+    match sample {
+        [] => Error::Empty,
+        [b'M', b'D', b'M', b'P', ..] => Error::Unsupported("minidumps".into()),
+        [0xcf | 0xce, 0xfa, 0xed, 0xfe, _, _, _, _, _, _, _, _, MACH_O_CORE, ..] => {
+            Error::Unsupported("macOS cores".into())
+        }
+        [0xcf | 0xce, 0xfa, 0xed, 0xfe, ..] => Error::Binary("a macOS program"),
+        [b'M', b'Z', ..] => Error::Binary("a Windows program"),
+        [b'#', b'!', ..] => Error::Binary("a script"),
+        [b'P', b'K', 3, 4, ..] => Error::Unrecognised("a zip archive"),
+        [b'B', b'Z', b'h', ..] => Error::Unrecognised("a bzip2 archive"),
+        _ if sample.get(257..262) == Some(b"ustar") => Error::Unrecognised("a tar archive"),
+        _ if !sample.contains(&0) => Error::Unrecognised("text"),
+        _ => Error::Unrecognised("data of an unknown kind"),
+    }
+}
+
+fn invalid(error: impl std::fmt::Display) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, error.to_string())
+}

@@ -1,0 +1,9 @@
+//! Linux's structures, which turn up in more than one format and in the crashed process's own memory.
+
+mod auxv;
+mod command_line;
+mod siginfo;
+
+pub(crate) use auxv::Auxv;
+pub(crate) use command_line::arguments;
+pub use siginfo::{SIGINFO_PREFIX, siginfo, signal, stop};

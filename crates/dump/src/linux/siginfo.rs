@@ -1,0 +1,99 @@
+//! Signal numbers and `siginfo_t`, as x86 and Arm have them.
+
+use cpu::little_endian;
+
+use crate::{Cause, Signal, Stop};
+
+/// How much of a `siginfo_t` [`siginfo`] reads.
+pub const SIGINFO_PREFIX: usize = 24;
+
+/// The signal with this number, if it is one that dumps core. A dump with any other was taken by a debugger.
+pub fn signal(number: u64) -> Option<Signal> {
+    Some(match number {
+        3 => Signal::Quit,
+        4 => Signal::Illegal,
+        5 => Signal::Trap,
+        6 => Signal::Abort,
+        7 => Signal::Bus,
+        8 => Signal::Arithmetic,
+        11 => Signal::Segmentation,
+        24 => Signal::CpuLimit,
+        25 => Signal::FileSizeLimit,
+        31 => Signal::BadSystemCall,
+        _ => return None,
+    })
+}
+
+/// Reads a `siginfo_t` for a signal that dumps core.
+pub fn siginfo(bytes: &[u8], word: u8) -> Option<Stop> {
+    let int = |offset: usize| bytes.get(offset..offset + 4).map(little_endian);
+    let union = 12_usize.next_multiple_of(word.into());
+    let first_field = little_endian(bytes.get(union..union + usize::from(word))?);
+    Some(stop(signal(int(0)?)?, int(8)? as i32, first_field))
+}
+
+/// Interprets `si_code` and the first field of the union, which is an address or a process id.
+pub fn stop(signal: Signal, code: i32, first_field: u64) -> Stop {
+    const SI_KERNEL: i32 = 0x80;
+    let sender = Cause::SentBy(first_field & 0xffff_ffff);
+    let (name, cause) = match code {
+        0 => ("SI_USER", sender),
+        -1 => ("SI_QUEUE", sender),
+        -6 => ("SI_TKILL", sender),
+        SI_KERNEL => ("SI_KERNEL", Cause::Kernel),
+        _ => match usize::try_from(code).ok().and_then(|code| fault_codes(signal).get(code - 1)) {
+            Some(&(name, cause)) => return Stop { signal, code: Some(name), cause, address: Some(first_field) },
+            None => return signal.into(),
+        },
+    };
+    Stop { signal, code: Some(name), cause, address: None }
+}
+
+/// The codes from 1 up.
+fn fault_codes(signal: Signal) -> &'static [(&'static str, Cause)] {
+    use Cause::*;
+    match signal {
+        Signal::Segmentation => &[
+            ("SEGV_MAPERR", Unmapped),
+            ("SEGV_ACCERR", Forbidden),
+            ("SEGV_BNDERR", Other),
+            ("SEGV_PKUERR", Forbidden),
+            ("SEGV_ACCADI", Other),
+            ("SEGV_ADIDERR", Other),
+            ("SEGV_ADIPERR", Other),
+            ("SEGV_MTEAERR", Other),
+            ("SEGV_MTESERR", Other),
+            ("SEGV_CPERR", Other),
+        ],
+        Signal::Bus => &[
+            ("BUS_ADRALN", Misaligned),
+            ("BUS_ADRERR", NoBacking),
+            ("BUS_OBJERR", Other),
+            ("BUS_MCEERR_AR", Other),
+            ("BUS_MCEERR_AO", Other),
+        ],
+        Signal::Arithmetic => &[
+            ("FPE_INTDIV", IntegerDivision),
+            ("FPE_INTOVF", Other),
+            ("FPE_FLTDIV", Other),
+            ("FPE_FLTOVF", Other),
+            ("FPE_FLTUND", Other),
+            ("FPE_FLTRES", Other),
+            ("FPE_FLTINV", Other),
+            ("FPE_FLTSUB", Other),
+        ],
+        Signal::Illegal => &[
+            ("ILL_ILLOPC", Other),
+            ("ILL_ILLOPN", Other),
+            ("ILL_ILLADR", Other),
+            ("ILL_ILLTRP", Other),
+            ("ILL_PRVOPC", Other),
+            ("ILL_PRVREG", Other),
+            ("ILL_COPROC", Other),
+            ("ILL_BADSTK", Other),
+        ],
+        Signal::Trap => &[("TRAP_BRKPT", Other), ("TRAP_TRACE", Other), ("TRAP_BRANCH", Other), ("TRAP_HWBKPT", Other)],
+        Signal::BadSystemCall => &[("SYS_SECCOMP", Other), ("SYS_USER_DISPATCH", Other)],
+        Signal::Abort | Signal::Quit | Signal::CpuLimit | Signal::FileSizeLimit => &[],
+    }
+}

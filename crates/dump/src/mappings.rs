@@ -1,0 +1,115 @@
+//! The layout of an address space.
+
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use cpu::Direction;
+
+/// One range of addresses with the same source and permissions.
+#[derive(Clone, Debug)]
+pub struct Mapping {
+    /// Its addresses.
+    pub range: Range<u64>,
+    /// `None` where the dump lists the mapping without them.
+    pub permissions: Option<Permissions>,
+    /// The file behind it, where the dump says.
+    pub file: Option<MappedFile>,
+}
+
+/// What a mapping allows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the three permissions")]
+pub struct Permissions {
+    pub read: bool,
+    pub write: bool,
+    pub execute: bool,
+}
+
+/// The file behind a mapping.
+#[derive(Clone, Debug)]
+pub struct MappedFile {
+    /// Its path in the crashed process's root.
+    pub path: Arc<Path>,
+    /// Where in it the mapping starts.
+    pub offset: u64,
+    /// Whether it was deleted or replaced while mapped.
+    pub deleted: bool,
+}
+
+/// What lies at an address.
+#[derive(Clone, Copy, Debug)]
+pub enum Presence<'a> {
+    /// This mapping.
+    Mapped(&'a Mapping),
+    /// Nothing.
+    Unmapped,
+    /// The dump does not say.
+    Unknown,
+}
+
+/// All mappings, in order of address.
+#[derive(Debug, Default)]
+pub struct Mappings {
+    sorted: Vec<Mapping>,
+    complete: bool,
+}
+
+impl Mapping {
+    /// Whether it allows an access, if its permissions are known.
+    pub fn allows(&self, direction: Direction) -> Option<bool> {
+        self.permissions.map(|permissions| match direction {
+            Direction::Read => permissions.read,
+            Direction::Write => permissions.write,
+            Direction::Execute => permissions.execute,
+        })
+    }
+
+    /// Whether it allows nothing, like a guard page or a reservation.
+    pub fn is_inaccessible(&self) -> bool {
+        self.permissions == Some(Permissions { read: false, write: false, execute: false })
+    }
+}
+
+impl Mappings {
+    /// `complete` says that an address outside `mappings` was unmapped.
+    pub fn new(mut mappings: Vec<Mapping>, complete: bool) -> Self {
+        mappings.retain(|mapping| !mapping.range.is_empty());
+        mappings.sort_by_key(|mapping| mapping.range.start);
+        mappings.dedup_by(|later, earlier| later.range.start < earlier.range.end);
+        Mappings { sorted: mappings, complete }
+    }
+
+    /// The mappings that end above `address`, lowest first.
+    pub fn from(&self, address: u64) -> &[Mapping] {
+        &self.sorted[self.sorted.partition_point(|mapping| mapping.range.end <= address)..]
+    }
+
+    /// The highest mapping that ends at or below `address`.
+    pub fn below(&self, address: u64) -> Option<&Mapping> {
+        self.sorted[..self.sorted.len() - self.from(address).len()].last()
+    }
+
+    /// The mapping that holds `address`.
+    pub fn at(&self, address: u64) -> Option<&Mapping> {
+        self.from(address).first().filter(|mapping| mapping.range.contains(&address))
+    }
+
+    /// Whether `address` was mapped.
+    pub fn presence(&self, address: u64) -> Presence<'_> {
+        match self.at(address) {
+            Some(mapping) => Presence::Mapped(mapping),
+            None if self.complete => Presence::Unmapped,
+            None => Presence::Unknown,
+        }
+    }
+
+    /// Whether an access to `address` is allowed, if the dump says.
+    pub fn allows(&self, address: u64, direction: Direction) -> Option<bool> {
+        match self.presence(address) {
+            Presence::Mapped(mapping) => mapping.allows(direction),
+            Presence::Unmapped => Some(false),
+            Presence::Unknown => None,
+        }
+    }
+}

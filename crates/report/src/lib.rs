@@ -1,0 +1,1 @@
+//! Coroner's report types, their JSON Schema and their text view

@@ -1,0 +1,1 @@
+//! What Coroner knows about libc, C++, Rust and LLVM

@@ -1,0 +1,1 @@
+//! Coroner's module list, symbol tables and DWARF reader

@@ -1,0 +1,1 @@
+//! Coroner's stack walker
