@@ -1,1 +1,79 @@
-//! A post-mortem crash analyzer: says what went wrong, which value caused it and where that value came from
+//! A post-mortem crash analyzer. It reads a core dump and says what went wrong, which value caused it, and where
+//! that value came from.
+//!
+//! ```no_run
+//! let report = coroner::Analyzer::new(coroner::Options::default())?.analyze("core.12653")?;
+//! println!("{}", report.crash.summary);
+//! print!("{}", report.text());
+//! # Ok::<(), coroner::Error>(())
+//! ```
+//!
+//! A [`Report`] is also the JSON that `analyze --json` prints: serialize it, or read a saved one, with serde.
+
+mod error;
+mod pipeline;
+
+use std::path::{Path, PathBuf};
+
+pub use error::{Error, ErrorKind};
+pub use report::{
+    Access, Address, Crash, Culprit, Cycle, Dump, Field, FoundBy, Frame, Gap, Instruction, Kind, Module, Passed, Process,
+    Report, Role, Source, Symbols, Text, Thread, Variable, Warning,
+};
+use symbols::{Search, Store};
+
+/// Where to look for binaries and debug files, besides their recorded paths and the dump's own folder.
+#[derive(Clone, Debug, Default)]
+pub struct Options(Search);
+
+impl Options {
+    /// The executable, like `--exe`.
+    #[must_use]
+    pub fn executable(mut self, file: impl Into<PathBuf>) -> Self {
+        self.0.executable = Some(file.into());
+        self
+    }
+
+    /// The root folder that the crashed process had, like `--sysroot`.
+    #[must_use]
+    pub fn sysroot(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.0.sysroot = Some(folder.into());
+        self
+    }
+
+    /// Adds a folder of binaries and debug files, like `--symbols`.
+    #[must_use]
+    pub fn symbols(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.0.symbols.push(folder.into());
+        self
+    }
+}
+
+/// Analyses dumps. It keeps the binaries that it has parsed, so use one for many dumps, from any number of threads.
+pub struct Analyzer {
+    store: Store,
+}
+
+impl Analyzer {
+    /// Fails if a path in `options` is not there, or is not what it should be.
+    pub fn new(options: Options) -> Result<Analyzer, Error> {
+        let Search { executable, sysroot, symbols } = &options.0;
+        executable.iter().try_for_each(|file| Error::unless_program(file))?;
+        sysroot.iter().try_for_each(|folder| Error::unless_present(folder, "sysroot folder", Path::is_dir))?;
+        symbols.iter().try_for_each(|folder| Error::unless_present(folder, "symbols folder", Path::exists))?;
+        Ok(Analyzer { store: Store::new(options.0) })
+    }
+
+    /// A damaged dump gives a partial report with warnings. Only an unreadable one is an error.
+    pub fn analyze(&self, dump: impl AsRef<Path>) -> Result<Report, Error> {
+        let path = dump.as_ref();
+        let dump = dump::Dump::open(path).map_err(|error| Error::from_dump(path, &error))?;
+        Ok(pipeline::report(&dump, path.parent(), &self.store))
+    }
+}
+
+impl std::fmt::Debug for Analyzer {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.debug_struct("Analyzer").finish_non_exhaustive()
+    }
+}

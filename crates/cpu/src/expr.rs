@@ -172,6 +172,19 @@ impl Expr {
         }
     }
 
+    /// The terms of a sum, or else the value itself.
+    pub fn terms(&self) -> Vec<&Expr> {
+        match self {
+            Expr::Binary(Op::Add, left, right) => [left.terms(), right.terms()].concat(),
+            _ => vec![self],
+        }
+    }
+
+    /// The sum of the constant terms.
+    pub fn constant_part(&self) -> u64 {
+        self.terms().into_iter().filter_map(Expr::constant).fold(0, u64::wrapping_add)
+    }
+
     /// The same tree with each register replaced.
     pub fn substitute(&self, replace: &mut dyn FnMut(Reg) -> Expr) -> Expr {
         match self {

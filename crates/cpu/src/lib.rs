@@ -63,6 +63,7 @@ pub struct Cpu {
     neutral_flags: fn(u64) -> u64,
     /// The lengths that a call instruction can have, likeliest first.
     call_lengths: &'static [u64],
+    system_calls: &'static [&'static [u8]],
     /// An address is canonical when all bits from this one up are equal.
     sign_bit: u32,
     decode: fn(&[u8], u64) -> Option<Instruction>,
@@ -150,6 +151,12 @@ impl Cpu {
         let decoded = |length: &u64| self.instruction(memory, return_address.checked_sub(*length)?);
         let fits = |call: &Instruction| matches!(call.flow, Flow::Call(_)) && call.end() == return_address;
         self.call_lengths.iter().filter_map(decoded).filter(fits).collect()
+    }
+
+    /// Whether the instruction before `pc` is a system call, which is where a thread that signals itself stops.
+    pub fn follows_system_call(&self, memory: &dyn Memory, pc: u64) -> bool {
+        let precedes = |code: &&[u8]| memory.bytes(pc.wrapping_sub(code.len() as u64), code.len()).is_some_and(|found| found == *code);
+        self.system_calls.iter().any(precedes)
     }
 
     /// Builds the disassembler's tables, which takes milliseconds: worth doing on a spare thread.

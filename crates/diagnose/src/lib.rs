@@ -1,1 +1,133 @@
-//! Coroner's diagnosis: the original fault, its kind and its culprit
+//! The diagnosis: the original fault, its kind, the frame to blame, and the trace to the culprit.
+
+mod culprit;
+mod fault;
+mod kind;
+mod library;
+mod name;
+mod notes;
+mod scene;
+mod source;
+mod summary;
+mod symptom;
+mod threads;
+mod trace;
+mod variables;
+
+use cpu::Direction;
+use fault::Fault;
+use report::{Access, Address, Crash, Kind, Passed, Role, Thread, build};
+use runtimes::Owner;
+use scene::{Names, Scene};
+use summary::Summary;
+use symbols::AddressSpace;
+use threads::Listed;
+use trace::Tracer;
+use unwind::Stack;
+
+/// How many of the program's calls get their arguments shown.
+const CALLS_WITH_ARGUMENTS: usize = 6;
+
+/// Explains the crash and names the stacks, which are in the order of the dump's threads.
+pub fn diagnose(space: &AddressSpace, mut stacks: Vec<Stack>) -> (Crash, Vec<Thread>) {
+    let fault = stacks.first().and_then(|stack| Fault::original(space, stack));
+    let fault_frame = fault.as_ref().map_or(0, |fault| fault.frame);
+    if fault.as_ref().is_some_and(|fault| fault.is_after_instruction(&stacks[0])) {
+        stacks[0].frames[fault_frame].is_exact = false;
+    }
+    let mut names = Names::of(space, &stacks);
+    if fault.is_some() {
+        restore_tail_caller(space, &mut stacks[0], &mut names, fault_frame);
+    }
+
+    let mut crash = None;
+    let list = |(index, (stack, thread)): (usize, (&Stack, &dump::Thread))| {
+        let fault = fault.as_ref().filter(|_| index == 0);
+        let scene = Scene::new(space, stack, &names, fault.map_or(0, |fault| fault.frame));
+        let mut listed = Listed::new(scene, thread, fault.and_then(|_| scene.blamed()).map_or(0, |blamed| blamed.frame));
+        if let Some(fault) = fault {
+            crash = explain(scene, fault, &mut listed);
+        }
+        listed.thread
+    };
+    let threads = stacks.iter().zip(&space.dump.threads).enumerate().map(list).collect();
+    let snapshot = || build!(Crash { kind: Kind::NoCrash, summary: "No crash: this is a snapshot of a running process".into() });
+    (crash.unwrap_or_else(snapshot), threads)
+}
+
+/// A function that ends in `return strlen(name)` has left the stack by the time that crashes, and is still to blame.
+fn restore_tail_caller(space: &AddressSpace, stack: &mut Stack, names: &mut Names, fault_frame: usize) -> Option<()> {
+    let caller = Scene::new(space, stack, names, fault_frame).blamed().filter(|blamed| blamed.frame > fault_frame)?.frame;
+    let called = stack.call(space, caller)?.1?;
+    scene::owned(space, called, space.locate(called)).pop().filter(|(_, owner)| *owner == Owner::Program)?;
+    stack.insert_tail_caller(space, caller)?;
+    names.add(space, stack.frames[caller].site());
+    Some(())
+}
+
+/// `None` if the thread turns out only to have been stopped.
+fn explain(scene: Scene, fault: &Fault, listed: &mut Listed) -> Option<Crash> {
+    let (space, blamed, tracer) = (scene.space, scene.blamed(), Tracer::new(scene));
+    let mut verdict = Some(kind::judge(&scene, fault)).filter(|verdict| verdict.kind != Kind::NoCrash)?;
+    let finding = verdict.suspect.as_ref().and_then(|(frame, operand, usage)| culprit::find(scene, &tracer, *frame, operand, *usage));
+    if finding.as_ref().is_some_and(|finding| finding.is_null) {
+        verdict.kind = Kind::NullDereference;
+    }
+    let abort = matches!(verdict.kind, Kind::Abort | Kind::Trap).then(|| ask_runtimes(scene, &tracer)).flatten();
+    if let Some(abort) = &abort {
+        verdict.kind = abort.kind.clone();
+    }
+    let gist = abort.as_ref().and_then(|abort| abort.gist.as_deref());
+    let summary = Summary { scene, fault, verdict: &verdict, finding: finding.as_ref(), gist }.sentence();
+
+    // A frame that overflowed the stack has not stored its arguments yet.
+    let is_set_up = |frame: usize| frame > fault.frame || verdict.kind != Kind::StackOverflow;
+    let own_calls = listed.frames_mut().filter(|(position, frame)| frame.role == Role::Program && is_set_up(position.frame));
+    for (position, frame) in own_calls.take(CALLS_WITH_ARGUMENTS) {
+        (frame.arguments, frame.locals) = variables::of(scene, &tracer, position, Some(position) == blamed);
+    }
+
+    let bad_value = finding.as_ref().and_then(|finding| finding.culprit.value).map(|value| value.0).or(verdict.address);
+    let notes = [
+        verdict.address.and_then(|address| notes::region(space, &verdict.kind, address)),
+        bad_value.filter(|&value| space.dump.mappings.at(value).is_none()).and_then(notes::pattern),
+        finding.as_ref().and_then(|finding| finding.note.clone()),
+        blamed.and_then(|blamed| notes::destructor(&scene, blamed)),
+        notes::handler(&scene, fault),
+    ];
+    let (culprit, field) = finding.map(|finding| {
+        let passed = |(caller, expression)| Some(build!(Passed { frame: listed.index(caller)?, expression }));
+        let mut culprit = finding.culprit;
+        culprit.frame = finding.named_in.and_then(|position| listed.index(position));
+        culprit.passed_as = finding.passed_as.into_iter().filter_map(passed).collect();
+        (culprit, finding.field)
+    }).unzip();
+    Some(build!(Crash {
+        summary,
+        signal: Some(fault.stop.signal.name().into()),
+        code: fault.stop.code.map(String::from),
+        address: verdict.address.map(Address),
+        access: verdict.direction.map(|direction| match direction {
+            Direction::Read => Access::Read,
+            Direction::Write => Access::Write,
+            Direction::Execute => Access::Execute,
+        }),
+        size: verdict.size,
+        field: field.flatten(),
+        instruction: verdict.instruction.and_then(|instruction| culprit::listed(space, instruction.address)),
+        message: abort.and_then(|abort| abort.message),
+        thread_id: Some(listed.thread.id),
+        frame: blamed.and_then(|blamed| listed.index(blamed)),
+        source: blamed.and_then(|blamed| source::line(&scene, blamed)),
+        culprit,
+        notes: notes.into_iter().flatten().collect(),
+        kind: verdict.kind,
+    }))
+}
+
+fn ask_runtimes(scene: Scene, tracer: &Tracer) -> Option<runtimes::Abort> {
+    let blamed = scene.blamed();
+    let calls: Vec<_> = scene.positions().take_while(|&position| Some(position) != blamed).map(|position| scene.call(position)).collect();
+    let argument = |frame: usize, index: usize| tracer.argument(frame, *scene.space.cpu.arguments.get(index)?)?.presumed(scene.space);
+    runtimes::explain(&runtimes::Scene { space: scene.space, stack: scene.stack, calls: &calls, argument: &argument })
+}

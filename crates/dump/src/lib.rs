@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 pub use bytes::{Bytes, path_from_bytes};
 pub use cpu::Memory;
 use cpu::{Cpu, Registers};
+pub use elf_core::cpu_of_elf;
 pub use error::{Error, Warning};
 pub use input::decompress;
 pub use mappings::{MappedFile, Mapping, Mappings, Permissions, Presence};

@@ -1,1 +1,132 @@
-//! Coroner's report types, their JSON Schema and their text view
+//! The report: its types, which are the JSON, and its text view.
+
+mod address;
+mod crash;
+mod text;
+mod thread;
+mod vocabulary;
+
+pub use address::Address;
+pub use crash::{Crash, Culprit, Field, Instruction, Passed, Source};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+pub use text::{Text, printable, short_name};
+pub use thread::{Cycle, Frame, Gap, Thread, Variable};
+pub use vocabulary::{Access, FoundBy, Kind, Role, Symbols};
+
+/// The version of the JSON that this release writes.
+pub const SCHEMA_VERSION: u32 = 1;
+
+/// A struct literal for our `#[non_exhaustive]` types, which other crates cannot write. Other fields get defaults.
+#[macro_export]
+macro_rules! build {
+    ($type:ty { $($field:ident $(: $value:expr)?),* $(,)? }) => {{
+        let mut built = <$type>::default();
+        $(built.$field = $crate::build!(@value $field $($value)?);)*
+        built
+    }};
+    (@value $field:ident) => { $field };
+    (@value $field:ident $value:expr) => { $value };
+}
+
+/// Declares a record of the JSON. Any field may be absent, so that a report from any release can be read.
+macro_rules! records {
+    ($($record:item)*) => {$(
+        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+        #[serde(default)]
+        #[non_exhaustive]
+        $record
+    )*};
+}
+use records;
+
+records! {
+    /// What Coroner found in one dump.
+    pub struct Report {
+        /// The version of this format. Later releases add fields and enum values without changing it.
+        pub schema_version: u32,
+        /// What kind of dump it was.
+        pub dump: Dump,
+        /// What was running.
+        pub process: Process,
+        /// What went wrong.
+        pub crash: Crash,
+        /// Every thread, the crashed one first.
+        pub threads: Vec<Thread>,
+        /// The executable and its libraries, in order of address.
+        pub modules: Vec<Module>,
+        /// Why the report is partial or uncertain.
+        pub warnings: Vec<Warning>,
+    }
+
+    /// What kind of dump it was.
+    pub struct Dump {
+        /// `elf-core`.
+        pub format: String,
+        /// `linux`.
+        pub os: String,
+        /// `x86_64`, `aarch64` or `i386`.
+        pub arch: String,
+    }
+
+    /// What was running.
+    pub struct Process {
+        /// Its id.
+        pub pid: Option<u64>,
+        /// The path of its executable.
+        pub executable: Option<String>,
+        /// Its arguments, joined with spaces.
+        pub command_line: Option<String>,
+        /// Its arguments, starting with its name.
+        pub arguments: Vec<String>,
+    }
+
+    /// An executable or a library.
+    pub struct Module {
+        /// The path that the dump records.
+        pub path: String,
+        /// The address of its header.
+        pub base: Address,
+        /// Its build id in hex, where the dump holds one.
+        pub id: Option<String>,
+        /// What was found for it. Null for a module with no frames, whose files are not looked for.
+        pub symbols: Option<Symbols>,
+        /// The file that its code was read from.
+        pub binary: Option<String>,
+        /// The file that its debug information was read from.
+        pub debug_file: Option<String>,
+        /// Whether those files are known to be the build that ran.
+        pub verified: Option<bool>,
+    }
+
+    /// Why a report is partial or uncertain.
+    pub struct Warning {
+        /// A stable name, such as `truncated-dump`, `missing-binary`, `build-id-mismatch` or `unverified-binary`.
+        pub code: String,
+        /// What happened, and what to do.
+        pub message: String,
+    }
+}
+
+impl Report {
+    /// The JSON Schema of the reports that this release writes.
+    pub fn schema() -> serde_json::Value {
+        let generator = schemars::generate::SchemaSettings::draft2020_12().for_serialize().into_generator();
+        generator.into_root_schema_for::<Report>().to_value()
+    }
+
+    /// The thread that crashed.
+    pub fn crashed_thread(&self) -> Option<&Thread> {
+        self.threads.iter().find(|thread| Some(thread.id) == self.crash.thread_id)
+    }
+
+    /// The frame to blame.
+    pub fn blamed_frame(&self) -> Option<&Frame> {
+        self.crashed_thread()?.frames.get(self.crash.frame?)
+    }
+
+    /// The report as people read it.
+    pub fn text(&self) -> Text<'_> {
+        Text::new(self)
+    }
+}

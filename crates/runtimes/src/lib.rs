@@ -1,1 +1,128 @@
-//! What Coroner knows about libc, C++, Rust and LLVM
+//! What only one runtime knows: which frames are its plumbing, and why it aborted.
+
+mod cpp;
+mod libc;
+mod llvm;
+mod rust;
+
+use report::Kind;
+use symbols::{AddressSpace, Location, Module};
+use unwind::Stack;
+
+/// A function on a stack, real or inlined.
+#[derive(Clone, Copy)]
+pub struct Call<'a> {
+    /// The index of its real frame.
+    pub frame: usize,
+    /// Its name and source file.
+    pub location: &'a Location,
+    /// Its module.
+    pub module: Option<&'a Module>,
+}
+
+/// A thread that has aborted or trapped.
+pub struct Scene<'a> {
+    /// The process.
+    pub space: &'a AddressSpace<'a>,
+    /// The thread's stack.
+    pub stack: &'a Stack,
+    /// From where it stopped out to the frame to blame, which is left out.
+    pub calls: &'a [Call<'a>],
+    /// What was passed to a real frame in an argument register, by their indexes, where the caller's code shows it.
+    pub argument: &'a dyn Fn(usize, usize) -> Option<u64>,
+}
+
+/// Why a runtime ended the process.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Abort {
+    /// The kind of crash.
+    pub kind: Kind,
+    /// The runtime's own text.
+    pub message: Option<String>,
+    /// The part of it that belongs in the report's first line.
+    pub gist: Option<String>,
+}
+
+trait Runtime: Sync {
+    /// Whether the function is this runtime's, so that its caller is to blame.
+    fn owns(&self, space: &AddressSpace, call: &Call) -> bool;
+
+    /// Whether everything that this function of ours calls is ours too, whatever it is named.
+    fn owns_callees(&self, _call: &Call) -> bool {
+        false
+    }
+
+    fn explain(&self, scene: &Scene) -> Option<Abort>;
+}
+
+/// libc is last, because the others end in its `abort`.
+const RUNTIMES: [&dyn Runtime; 4] = [&rust::Rust, &cpp::Cpp, &llvm::Llvm, &libc::Libc];
+
+/// The longest message that is read from memory.
+const LONGEST_MESSAGE: usize = 16 << 10;
+
+/// Whose code a function is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Owner {
+    /// The program's.
+    Program,
+    /// A runtime's.
+    Runtime,
+    /// A runtime's, and so are the frames inside it that have no source file.
+    RuntimeWithCallees,
+}
+
+/// Whose code a function is.
+pub fn owner(space: &AddressSpace, call: &Call) -> Owner {
+    match RUNTIMES.iter().find(|runtime| runtime.owns(space, call)) {
+        Some(runtime) if runtime.owns_callees(call) => Owner::RuntimeWithCallees,
+        Some(_) => Owner::Runtime,
+        None => Owner::Program,
+    }
+}
+
+/// Why the thread aborted or trapped, if a runtime made it.
+pub fn explain(scene: &Scene) -> Option<Abort> {
+    RUNTIMES.iter().find_map(|runtime| runtime.explain(scene))
+}
+
+impl Call<'_> {
+    /// The function's name without parameters or generic arguments.
+    pub fn name(&self) -> &str {
+        let name = self.location.function.as_deref().unwrap_or_default();
+        name.char_indices().find(|&(at, c)| at > 0 && matches!(c, '(' | '<')).map_or(name, |(at, _)| name[..at].trim_end_matches(':'))
+    }
+
+    fn is_in(&self, libraries: &[&str]) -> bool {
+        self.module.is_some_and(|module| libraries.iter().any(|library| module.name().starts_with(library)))
+    }
+
+    fn file_contains(&self, parts: &[&str]) -> bool {
+        self.location.file.as_ref().is_some_and(|file| parts.iter().any(|part| file.contains(part)))
+    }
+}
+
+impl Scene<'_> {
+    /// The innermost call to one of these functions.
+    fn find(&self, names: &[&str]) -> Option<&Call<'_>> {
+        self.calls.iter().find(|call| names.contains(&call.name()))
+    }
+
+    fn c_string(&self, address: u64) -> Option<String> {
+        let bytes = cpu::Memory::c_string(self.space, address, LONGEST_MESSAGE)?;
+        Some(String::from_utf8_lossy(&bytes).into_owned())
+    }
+
+    fn string_argument(&self, call: &Call, index: usize) -> Option<String> {
+        self.c_string((self.argument)(call.frame, index)?)
+    }
+}
+
+impl Abort {
+    /// With the message's first line as its gist.
+    fn new(kind: Kind, message: Option<String>) -> Abort {
+        let message = message.map(|message| message.trim().to_owned()).filter(|message| !message.is_empty());
+        let gist = message.as_ref().and_then(|message| message.lines().next()).map(String::from);
+        Abort { kind, message, gist }
+    }
+}

@@ -1,1 +1,33 @@
-//! Coroner's module list, symbol tables and DWARF reader
+//! The module list, and what each module's files know about an address.
+//!
+//! A [`Binary`] knows nothing of any dump and takes file-relative addresses, so a [`Store`] can share it between
+//! dumps. A [`Module`] is a binary at an address, and an [`AddressSpace`] is a dump with its modules.
+
+mod address_space;
+mod binary;
+pub mod cfi;
+mod demangle;
+pub mod dwarf;
+mod elf;
+mod modules;
+mod search;
+mod symbol_table;
+
+pub use address_space::AddressSpace;
+pub use binary::{Binary, Detail, Location};
+pub use demangle::{demangle, demangle_type};
+pub use elf::Import;
+pub use modules::Module;
+pub use search::{Search, Store};
+pub use symbol_table::Symbol;
+
+type Reader = gimli::EndianReader<gimli::LittleEndian, dump::Bytes>;
+
+fn reader(bytes: dump::Bytes) -> Reader {
+    Reader::new(bytes, gimli::LittleEndian)
+}
+
+/// A build id as tools print it.
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}

@@ -46,6 +46,7 @@ pub static AARCH64: Cpu = Cpu {
     linux_vector_offset: 0,
     neutral_flags,
     call_lengths: &[4],
+    system_calls: &[b"\x01\0\0\xd4"],
     sign_bit: 48,
     decode: decode::decode,
     list: decode::list,

@@ -12,8 +12,6 @@ pub type Node = usize;
 
 /// The most bytes of a function that we decode.
 const LARGEST_FUNCTION: u64 = 1 << 20;
-/// The most instructions that we follow outside the function's known extent.
-const MOST_OUTSIDE: usize = 20_000;
 
 /// Every instruction that an entry point leads to without a call.
 ///
@@ -37,7 +35,8 @@ impl Graph {
     pub const ENTRY: Node = 0;
 
     /// Decodes from `entry`. `extent` is the function's code where a symbol or an unwind table gives it.
-    pub fn build(cpu: &Cpu, memory: &dyn Memory, entry: u64, extent: Option<Range<u64>>) -> Option<Graph> {
+    /// Outside it, at most `most_outside` instructions are followed.
+    pub fn build(cpu: &Cpu, memory: &dyn Memory, entry: u64, extent: Option<Range<u64>>, most_outside: usize) -> Option<Graph> {
         let extent = extent.unwrap_or_default();
         if extent.end.saturating_sub(extent.start) > LARGEST_FUNCTION {
             return None;
@@ -51,7 +50,7 @@ impl Graph {
             address = graph[node].end();
         }
 
-        let mut explorer = Explorer { cpu, memory, extent, most: swept.len() + MOST_OUTSIDE, seen: Vec::new() };
+        let mut explorer = Explorer { cpu, memory, extent, most: swept.len() + most_outside, seen: Vec::new() };
         explorer.explore(&mut graph, Graph::ENTRY);
         for node in swept {
             let is_padding = graph[node].effects.is_empty() && matches!(graph[node].flow, Flow::Next | Flow::Trap);
@@ -86,9 +85,10 @@ impl Graph {
         self.nodes.get(&address).copied()
     }
 
-    /// The call that returns to `address`.
-    pub fn call_before(&self, address: u64) -> Option<Node> {
-        self.instructions.iter().position(|call| call.end() == address && matches!(call.flow, Flow::Call(_)))
+    /// The instruction that a frame is at: the one at `address` if that is exact, or else the call that returns there.
+    pub fn node_for(&self, address: u64, is_exact: bool) -> Option<Node> {
+        let is_the_call = |call: &Instruction| call.end() == address && matches!(call.flow, Flow::Call(_));
+        if is_exact { self.node_at(address) } else { self.instructions.iter().position(is_the_call) }
     }
 
     /// The instructions that can run next.

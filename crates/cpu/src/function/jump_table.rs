@@ -74,20 +74,13 @@ const ENTRY: Reg = Reg(0);
 fn with_entry_as_register(target: &Expr, table: &mut Option<(u64, u8)>) -> Expr {
     match target {
         Expr::Load(address, size) if table.is_none() => {
-            *table = Some((constant_part(address), *size));
+            *table = Some((address.constant_part(), *size));
             ENTRY.into()
         }
         Expr::Binary(op, left, right) => {
             with_entry_as_register(left, table).with(*op, with_entry_as_register(right, table))
         }
         _ => target.clone(),
-    }
-}
-
-fn constant_part(sum: &Expr) -> u64 {
-    match sum {
-        Expr::Binary(Op::Add, left, right) => constant_part(left).wrapping_add(constant_part(right)),
-        _ => sum.constant().unwrap_or(0),
     }
 }
 

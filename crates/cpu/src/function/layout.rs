@@ -119,12 +119,12 @@ impl Layout {
         }
     }
 
-    /// Where the caller's state is kept when `node` is about to run.
-    pub fn saved(&self, graph: &Graph, node: Node) -> Option<Saved> {
+    /// Where the caller's state is kept when `node` is about to run, relative to a register that `is_known`.
+    pub fn saved(&self, graph: &Graph, node: Node, is_known: impl Fn(Reg) -> bool) -> Option<Saved> {
         let cpu = self.cpu;
         let Pointers { sp, fp, reached_from } = self.pointers[node]?;
-        let bases = [(cpu.fp, fp), (cpu.sp, Some(sp))];
-        let (base, slot) = bases.into_iter().find_map(|(base, slot)| Some((base, slot.filter(is_from_entry)?)))?;
+        let mut bases = [(cpu.fp, fp), (cpu.sp, Some(sp))].into_iter().filter(|(base, _)| is_known(*base));
+        let (base, slot) = bases.find_map(|(base, slot)| Some((base, slot.filter(is_from_entry)?)))?;
 
         let path: Vec<_> = std::iter::successors(reached_from, |&node| self.pointers[node]?.reached_from).collect();
         let mut state = State::on_entry(cpu);

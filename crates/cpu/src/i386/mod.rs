@@ -39,6 +39,7 @@ pub static I386: Cpu = Cpu {
     linux_vector_offset: 0,
     neutral_flags,
     call_lengths: &[5, 6, 2, 3, 4, 7],
+    system_calls: &[b"\xcd\x80"],
     sign_bit: 32,
     decode: |bytes, address| decode::decode(&I386, bytes, address),
     list: |bytes, address| decode::list(&I386, bytes, address),

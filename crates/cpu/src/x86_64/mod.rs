@@ -42,6 +42,7 @@ pub static X86_64: Cpu = Cpu {
     linux_vector_offset: 160,
     neutral_flags,
     call_lengths: &[5, 6, 2, 3, 4, 7, 8],
+    system_calls: &[b"\x0f\x05"],
     sign_bit: 47,
     decode: |bytes, address| decode::decode(&X86_64, bytes, address),
     list: |bytes, address| decode::list(&X86_64, bytes, address),

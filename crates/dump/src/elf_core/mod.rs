@@ -78,12 +78,20 @@ fn read_class<Elf: FileHeader<Endian = Endianness>>(file: Bytes) -> Result<Dump,
     })
 }
 
+/// The CPU of a little-endian ELF file with this machine and this pointer size.
+pub fn cpu_of_elf(machine: elf::Machine, word: u8) -> Option<&'static Cpu> {
+    match (machine, word) {
+        (elf::EM_X86_64, 8) => Some(&cpu::X86_64),
+        (elf::EM_AARCH64, 8) => Some(&cpu::AARCH64),
+        (elf::EM_386, 4) => Some(&cpu::I386),
+        _ => None,
+    }
+}
+
 fn cpu_of<Elf: FileHeader<Endian = Endianness>>(header: &Elf, endian: Endianness) -> Result<&'static Cpu, Error> {
-    let bits = if header.is_class_64() { 64 } else { 32 };
-    let name = match (header.e_machine(endian), bits, endian) {
-        (elf::EM_X86_64, 64, Endianness::Little) => return Ok(&cpu::X86_64),
-        (elf::EM_AARCH64, 64, Endianness::Little) => return Ok(&cpu::AARCH64),
-        (elf::EM_386, 32, Endianness::Little) => return Ok(&cpu::I386),
+    let (machine, bits) = (header.e_machine(endian), if header.is_class_64() { 64 } else { 32 });
+    let name = match (machine, bits, endian) {
+        (.., Endianness::Little) if let Some(cpu) = cpu_of_elf(machine, bits / 8) => return Ok(cpu),
         (elf::EM_X86_64, ..) => "x32".into(),
         (elf::EM_AARCH64, _, Endianness::Big) => "big-endian AArch64".into(),
         (elf::EM_ARM | elf::EM_AARCH64, ..) => format!("{bits}-bit Arm"),

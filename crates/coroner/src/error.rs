@@ -1,0 +1,77 @@
+//! Why no report could be made.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use dump::Bytes;
+
+/// An input that cannot be read. It displays as one line that says what the input is and what to do.
+#[derive(Debug)]
+pub struct Error {
+    kind: ErrorKind,
+    path: PathBuf,
+    reason: String,
+}
+
+/// The ways in which an input can be unreadable.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// It cannot be opened or read.
+    Io,
+    /// It is not a dump.
+    NotADump,
+    /// It is a dump from a system or a CPU that is not supported.
+    Unsupported,
+    /// It is a dump, but too little of it is left.
+    Damaged,
+    /// A path in the [`Options`](crate::Options) is wrong.
+    InvalidOption,
+}
+
+impl Error {
+    /// What kind of failure it is.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    /// The input that it is about.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(crate) fn from_dump(path: &Path, error: &dump::Error) -> Error {
+        use dump::Error::*;
+        let kind = match error {
+            NotFound | PermissionDenied | Unpacking(_) | Io(_) => ErrorKind::Io,
+            Folder | Empty | Binary(_) | Unrecognised(_) | ApportWithoutCore => ErrorKind::NotADump,
+            Unsupported(_) => ErrorKind::Unsupported,
+            Damaged(_) => ErrorKind::Damaged,
+        };
+        Error { kind, path: path.into(), reason: error.to_string() }
+    }
+
+    fn invalid_option(path: &Path, reason: String) -> Result<(), Error> {
+        Err(Error { kind: ErrorKind::InvalidOption, path: path.into(), reason })
+    }
+
+    pub(crate) fn unless_present(path: &Path, role: &str, is_right: fn(&Path) -> bool) -> Result<(), Error> {
+        if is_right(path) { Ok(()) } else { Error::invalid_option(path, format!("there is no such {role}; check the path")) }
+    }
+
+    pub(crate) fn unless_program(path: &Path) -> Result<(), Error> {
+        match Bytes::map_regular_file(path) {
+            Ok(bytes) if bytes.starts_with(b"\x7fELF") => Ok(()),
+            Ok(_) => Error::invalid_option(path, "this is not an ELF executable; for a script, name its interpreter".into()),
+            Err(error) => Error::invalid_option(path, format!("cannot read this executable: {error}; check the path")),
+        }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&report::printable(&format!("{}: {}", self.path.display(), self.reason)))
+    }
+}
+
+impl std::error::Error for Error {}

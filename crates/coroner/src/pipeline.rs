@@ -1,0 +1,75 @@
+//! From a dump to its report.
+
+use std::path::Path;
+
+use dump::{Dump, Warning};
+use report::{Address, Report, Symbols, build};
+use rustc_hash::FxHashSet;
+use symbols::{AddressSpace, Detail, Module, Store};
+
+pub(crate) fn report(dump: &Dump, folder: Option<&Path>, store: &Store) -> Report {
+    std::thread::scope(|scope| {
+        // It is only a head start, so it does not matter if no thread can be had.
+        let _ = std::thread::Builder::new().spawn_scoped(scope, || dump.cpu.warm_up());
+        let space = AddressSpace::new(dump, folder, store);
+        let stacks = unwind::stacks(&space);
+        let (crash, threads) = diagnose::diagnose(&space, stacks);
+
+        let frames = threads.iter().flat_map(|thread| &thread.frames);
+        let with_frames: FxHashSet<_> = frames.filter_map(|frame| Some(frame.address?.0 - frame.offset?.0)).collect();
+        let is_used = |module: &Module| module.is_main || with_frames.contains(&module.range.start);
+        let modules = space.modules().iter().map(|module| describe(&space, module, is_used(module))).collect();
+        let of_modules = space.modules().iter().filter(|module| is_used(module)).flat_map(Module::warnings);
+        let warnings = dump.warnings.iter().cloned().chain(of_modules).chain(limits(dump));
+        build!(Report {
+            schema_version: report::SCHEMA_VERSION,
+            dump: build!(report::Dump { format: dump.format.into(), os: dump.os.into(), arch: dump.cpu.name.into() }),
+            process: process(&space),
+            crash,
+            modules,
+            warnings: warnings.map(|Warning { code, message }| build!(report::Warning { code: code.into(), message })).collect(),
+            threads,
+        })
+    })
+}
+
+fn text(path: &Path) -> String {
+    path.to_string_lossy().into_owned()
+}
+
+fn process(space: &AddressSpace) -> report::Process {
+    let process = &space.dump.process;
+    let main = space.modules().iter().find(|module| module.is_main).map(|module| &*module.path);
+    build!(report::Process {
+        pid: process.pid,
+        executable: main.or(process.started_as.as_deref()).map(text),
+        command_line: (!process.arguments.is_empty()).then(|| process.arguments.join(" ")),
+        arguments: process.arguments.clone(),
+    })
+}
+
+fn describe(space: &AddressSpace, module: &Module, is_used: bool) -> report::Module {
+    let binary = is_used.then(|| space.binary(module)).flatten().map(|(binary, _)| binary);
+    build!(report::Module {
+        path: text(&module.path),
+        base: Address(module.range.start),
+        id: module.id.as_deref().map(symbols::hex),
+        symbols: is_used.then(|| match binary.map(|binary| binary.detail()) {
+            Some(Detail::Dwarf) => Symbols::Dwarf,
+            Some(Detail::SymbolTable) => Symbols::SymbolTable,
+            Some(Detail::Exports) => Symbols::Exports,
+            Some(Detail::Nothing) => Symbols::None,
+            None => Symbols::Missing,
+        }),
+        binary: binary.and_then(|binary| binary.path()).map(text),
+        debug_file: binary.and_then(|binary| binary.debug_path()).map(text),
+        verified: binary.map(|_| module.is_verified()),
+    })
+}
+
+fn limits(dump: &Dump) -> Option<Warning> {
+    (!dump.cpu.analyses_instructions).then(|| Warning {
+        code: "unsupported-instructions",
+        message: format!("Instruction analysis is not supported for {}, so there is no culprit. Use a debugger for that.", dump.cpu.name),
+    })
+}

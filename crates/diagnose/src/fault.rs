@@ -1,0 +1,152 @@
+//! The original fault, which a signal handler may have hidden behind another signal.
+
+use cpu::{Direction, Flow, Instruction, Memory, Reg, Registers, SignalFrame, Trap};
+use dump::{Cause, Signal, Stop, linux};
+use symbols::AddressSpace;
+use unwind::Stack;
+
+use crate::symptom::{self, Defect, Examination, Symptom};
+
+// Values of `si_code`, for faults whose `siginfo_t` is lost.
+const SEGV_MAPERR: i32 = 1;
+const SEGV_ACCERR: i32 = 2;
+const BUS_ADRALN: i32 = 1;
+const BUS_ADRERR: i32 = 2;
+const FPE_INTDIV: i32 = 1;
+const SI_KERNEL: i32 = 0x80;
+
+pub(crate) struct Fault {
+    /// The frame that it interrupted.
+    pub frame: usize,
+    pub stop: Stop,
+    /// The direction that the CPU reported, for when there is no instruction to read.
+    pub direction: Option<Direction>,
+    pub instruction: Option<Instruction>,
+    pub symptom: Option<Symptom>,
+}
+
+impl Fault {
+    /// The outermost fault on the stack is the first. `None` for a snapshot.
+    pub fn original(space: &AddressSpace, stack: &Stack) -> Option<Fault> {
+        let last = space.dump.stop?;
+        let handled = stack.signals.iter().rev().find_map(|(frame, signal)| handled(space, stack, *frame, signal, last));
+        Some(handled.unwrap_or_else(|| unhandled(space, &space.dump.threads[0].registers, last)))
+    }
+
+    fn new(space: &AddressSpace, frame: usize, registers: &Registers, stop: Stop) -> Fault {
+        let is_memory_fault = matches!(stop.signal, Signal::Segmentation | Signal::Bus);
+        let Examination { instruction, symptom } = match stop.cause {
+            Cause::SentBy(_) => Examination { instruction: None, symptom: None },
+            _ if !stop.signal.is_fault() => Examination { instruction: None, symptom: None },
+            Cause::Kernel if let Some(trap) = trap_before(space, registers, stop) => {
+                Examination { instruction: Some(trap), symptom: Some(Symptom::Trap) }
+            }
+            _ => symptom::examine(space, registers, stop.address.filter(|_| is_memory_fault)),
+        };
+        Fault { frame, stop, direction: None, instruction, symptom }
+    }
+
+    /// Whether the faulting instruction had already run, so that the program counter is past it.
+    pub fn is_after_instruction(&self, stack: &Stack) -> bool {
+        self.instruction.as_ref().zip(stack.frames.get(self.frame)).is_some_and(|(trap, frame)| trap.end() == frame.address)
+    }
+}
+
+/// x86 reports `int3` after running it.
+fn trap_before(space: &AddressSpace, registers: &Registers, stop: Stop) -> Option<Instruction> {
+    let pc = registers.get(Reg::PC).filter(|_| stop.signal == Signal::Trap)?;
+    space.cpu.instruction(space, pc.wrapping_sub(1)).filter(|trap| trap.flow == Flow::Trap && trap.end() == pc)
+}
+
+fn unhandled(space: &AddressSpace, registers: &Registers, stop: Stop) -> Fault {
+    let is_own = space.dump.process.pid.is_some_and(|pid| stop.cause == Cause::SentBy(pid));
+    let is_in_system_call = registers.get(Reg::PC).is_some_and(|pc| space.cpu.follows_system_call(space, pc));
+    if stop.signal.is_fault() && (is_own || stop.cause == Cause::Unknown) && !is_in_system_call {
+        // A handler that raises its own signal while that is blocked, and returns, dies at the faulting instruction.
+        // An emulator records no details at all.
+        let Examination { symptom, .. } = symptom::examine(space, registers, None);
+        let implied = symptom.and_then(|symptom| implied_stop(space, registers, &symptom, Some(stop.signal)));
+        match implied.filter(|implied| implied.signal == stop.signal) {
+            Some(implied) if is_own => return Fault::new(space, 0, registers, implied),
+            _ if is_own && stop.signal == Signal::Illegal => return Fault::new(space, 0, registers, stop.signal.into()),
+            _ => {}
+        }
+    }
+    Fault::new(space, 0, registers, stop)
+}
+
+/// The signal that the kernel sends for a symptom. `expected` settles what the symptom alone does not.
+fn implied_stop(space: &AddressSpace, registers: &Registers, symptom: &Symptom, expected: Option<Signal>) -> Option<Stop> {
+    let pc = registers.get(Reg::PC)?;
+    let is_bus = expected == Some(Signal::Bus);
+    // x86 has a fault with no address for what other CPUs report like any other bad access.
+    let is_general = space.cpu.tag_bits == 0;
+    Some(match *symptom {
+        Symptom::Fetch => page_fault(space, pc, Direction::Execute),
+        Symptom::Transfer(_) | Symptom::Access(.., Some(Defect::NonCanonical | Defect::Misaligned)) if is_general => {
+            linux::stop(if is_bus { Signal::Bus } else { Signal::Segmentation }, SI_KERNEL, 0)
+        }
+        Symptom::Access(_, address, Some(Defect::Misaligned)) => linux::stop(Signal::Bus, BUS_ADRALN, address),
+        Symptom::Access(ref access, address, defect) if defect.is_some() || is_bus => page_fault(space, address, access.direction),
+        Symptom::Divide(divisor) if divisor == 0 || expected == Some(Signal::Arithmetic) => linux::stop(Signal::Arithmetic, FPE_INTDIV, pc),
+        Symptom::Trap => expected.filter(|signal| signal.is_fault()).unwrap_or(Signal::Trap).into(),
+        _ => return None,
+    })
+}
+
+fn page_fault(space: &AddressSpace, address: u64, direction: Direction) -> Stop {
+    match symptom::defect(space, address, direction) {
+        Some(Defect::Forbidden) => linux::stop(Signal::Segmentation, SEGV_ACCERR, address),
+        None if space.dump.mappings.at(address).is_some() => linux::stop(Signal::Bus, BUS_ADRERR, address),
+        _ => linux::stop(Signal::Segmentation, SEGV_MAPERR, address),
+    }
+}
+
+/// The fault behind a signal frame. `None` for a signal such as a timer's, whose handler is ordinary code.
+///
+/// Every record in the frame can be stale, so each counts only when the interrupted instruction bears it out.
+fn handled(space: &AddressSpace, stack: &Stack, frame: usize, signal: &SignalFrame, last: Stop) -> Option<Fault> {
+    let SignalFrame { registers, siginfo, trap } = signal;
+    let pc = registers.get(Reg::PC)?;
+    let recorded = siginfo.and_then(|at| linux::siginfo(&space.bytes(at, linux::SIGINFO_PREFIX)?, space.cpu.word));
+    let fault = |stop: Stop| Fault::new(space, frame, registers, stop);
+    let is_borne_out = |fault: &Fault| fault.symptom.is_some() || (fault.instruction.is_none() && trap.is_some());
+    let from_trap = trap.map(|trap| match trap {
+        Trap::Page(address, direction) => {
+            let is_same = |stop: &Stop| stop.address.is_some_and(|at| (at ^ address) & !space.cpu.tag_bits == 0);
+            let stop = recorded.filter(is_same).unwrap_or_else(|| page_fault(space, address, direction));
+            Fault { direction: Some(direction), ..fault(stop) }
+        }
+        Trap::Protection => fault(linux::stop(Signal::Segmentation, SI_KERNEL, 0)),
+        Trap::StackSegment => fault(linux::stop(Signal::Bus, SI_KERNEL, 0)),
+        Trap::Divide => fault(linux::stop(Signal::Arithmetic, FPE_INTDIV, pc)),
+        Trap::Undefined => fault(recorded.filter(|stop| stop.signal == Signal::Illegal).unwrap_or(Signal::Illegal.into())),
+    });
+    let from_trap = from_trap.filter(|fault| match trap {
+        Some(Trap::Undefined) => true,
+        Some(Trap::Divide) => matches!(fault.symptom, Some(Symptom::Divide(_))) || recorded == Some(fault.stop),
+        _ => is_borne_out(fault),
+    });
+    let from_record = || {
+        let found = fault(recorded?);
+        let is_true = match found.stop.cause {
+            Cause::SentBy(_) => found.stop.signal == last.signal,
+            Cause::Kernel => found.symptom == Some(Symptom::Trap),
+            _ if matches!(found.stop.signal, Signal::Segmentation | Signal::Bus) => found.stop.address.is_some() && found.symptom.is_some(),
+            _ => found.stop.address == Some(pc),
+        };
+        is_true.then_some(found)
+    };
+    let from_instruction = || {
+        let symptom = symptom::examine(space, registers, None).symptom.filter(|_| !space.cpu.follows_system_call(space, pc))?;
+        implied_stop(space, registers, &symptom, Some(last.signal)).map(fault)
+    };
+    let from_abort = || {
+        const DEEPEST_ABORT: usize = 6;
+        let is_abort = |frame: &unwind::Frame| space.symbol_at(frame.site()).is_some_and(|symbol| symbol.name == "abort");
+        let outside = stack.frames.get(frame..)?.iter().take(DEEPEST_ABORT).skip(1);
+        let mut until_next_signal = outside.take_while(|frame| frame.found_by != unwind::FoundBy::SignalFrame);
+        until_next_signal.any(is_abort).then(|| fault(recorded.filter(|stop| stop.signal == Signal::Abort).unwrap_or(Signal::Abort.into())))
+    };
+    from_trap.or_else(from_record).or_else(from_instruction).or_else(from_abort)
+}

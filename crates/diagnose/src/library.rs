@@ -1,0 +1,101 @@
+//! The standard libraries' containers and smart pointers, whose private fields a user never wrote.
+
+use symbols::dwarf::{Member, Shape, Type};
+
+/// What a library type stands for.
+pub(crate) enum Wrapper {
+    /// It is used like the pointer that it holds at `offset`.
+    Pointer { offset: u64, target: Option<Type> },
+    /// It is used like this member.
+    Transparent(Member),
+    Sequence(Sequence),
+    /// Its insides have no names in the user's source.
+    Opaque,
+}
+
+/// A vector, string or slice.
+pub(crate) struct Sequence {
+    pub element: Type,
+    /// The offset of the pointer to its first element.
+    pub start: u64,
+    /// The offset of its length, or of the pointer past its last element.
+    end: Option<(u64, bool)>,
+    pub is_text: bool,
+}
+
+impl Sequence {
+    /// `word` reads the word at an offset in the container.
+    pub fn length(&self, word: impl Fn(u64) -> Option<u64>) -> Option<u64> {
+        match self.end? {
+            (end, true) => word(end)?.checked_sub(word(self.start)?)?.checked_div(self.element.size()?),
+            (length, false) => word(length),
+        }
+    }
+}
+
+const NAMESPACES: &[&str] = &["std::", "__gnu_cxx::", "core::", "alloc::", "hashbrown::"];
+const POINTERS: &[&str] = &[
+    "unique_ptr", "shared_ptr", "__normal_iterator", "__wrap_iter", "reference_wrapper", "NonNull", "Unique", "Box", "Rc", "Arc",
+];
+/// By name, and the fields of which one is the contents.
+const TRANSPARENT: &[&str] = &[
+    "array", "atomic", "__atomic_base", "Cell", "UnsafeCell", "RefCell", "AtomicPtr", "Atomic", "ManuallyDrop", "Pin", "RcInner", "RcBox", "ArcInner",
+];
+const CONTENTS: &[&str] = &["_M_elems", "__elems_", "_M_b", "_M_p", "_M_i", "value", "data", "p", "v", "pointer", "__pointer"];
+const SEQUENCES: &[&str] = &["vector", "basic_string", "basic_string_view", "span", "Vec", "String"];
+const STARTS: &[&str] = &["_M_start", "_M_p", "_M_str", "_M_ptr", "__begin_", "__data_", "pointer", "data_ptr"];
+const ENDS: &[&str] = &["_M_finish", "__end_"];
+const LENGTHS: &[&str] = &["_M_string_length", "_M_len", "_M_extent_value", "__size_", "len", "length"];
+/// Their fields are public.
+const PLAIN: &[&str] = &["pair", "Range", "RangeInclusive", "Option", "Result"];
+
+/// `None` for a type whose fields are the user's to name.
+pub(crate) fn wrapper(ty: &Type) -> Option<Wrapper> {
+    let name = ty.bare_name()?;
+    let head = name.split('<').next()?;
+    // Rust's slices and trait objects are structs named like the reference, or like the `Box`.
+    let is_fat_pointer = name.starts_with(['&', '*']) || name.starts_with("alloc::boxed::Box<");
+    if !is_fat_pointer && (PLAIN.contains(&head) || !ty.qualified_name().is_some_and(|path| NAMESPACES.iter().any(|namespace| path.starts_with(namespace)))) {
+        return None;
+    }
+    // An enum's variants are nested in it, and take its namespace.
+    if ty.qualified_name().is_some_and(|path| path.starts_with("core::option::Option<") || path.starts_with("core::result::Result<")) {
+        return None;
+    }
+    let leaves = leaves(ty, 0, 0);
+    let named = |names: &[&str]| leaves.iter().find(|leaf| leaf.name.as_deref().is_some_and(|name| names.contains(&name)));
+    let target = |leaf: &Member| if let Shape::Pointer(target) = leaf.ty.shape() { Some(target) } else { None };
+    let sequence = || {
+        let start = named(STARTS).or_else(|| leaves.iter().find(|leaf| target(leaf).is_some()))?;
+        // Rust's `Vec` keeps an untyped pointer.
+        let element = ty.type_argument(0).filter(|_| head == "Vec").or(target(start)?)?;
+        let end = named(ENDS).map(|end| (end.offset, true)).or(named(LENGTHS).map(|length| (length.offset, false)));
+        let is_text = head.contains("tring") || name.ends_with("&str") || name.ends_with(" str") || name.contains("Box<str");
+        Some(Wrapper::Sequence(Sequence { is_text: is_text && element.size() == Some(1), element, start: start.offset, end }))
+    };
+    let pointer = || leaves.iter().find_map(|leaf| Some(Wrapper::Pointer { offset: leaf.offset, target: target(leaf)? }));
+    let contents = || {
+        let members = ty.members();
+        let own = members.iter().find(|member| member.name.as_deref().is_some_and(|name| CONTENTS.contains(&name)));
+        own.or(members.iter().find(|member| member.name.is_none())).cloned().map(Wrapper::Transparent)
+    };
+    let known = match head {
+        _ if is_fat_pointer => named(&["data_ptr"]).and_then(|_| sequence()).or_else(pointer),
+        "vector" if name.starts_with("vector<bool") => None,
+        _ if SEQUENCES.contains(&head) => sequence(),
+        _ if POINTERS.contains(&head) => pointer(),
+        _ if TRANSPARENT.contains(&head) => contents(),
+        _ => None,
+    };
+    Some(known.unwrap_or(Wrapper::Opaque))
+}
+
+/// The fields that are not records, at any depth, with their offsets from the outermost one.
+fn leaves(ty: &Type, offset: u64, depth: usize) -> Vec<Member> {
+    const DEEPEST: usize = 10;
+    let open = |member: Member| match (member.ty.shape(), offset.wrapping_add(member.offset)) {
+        (Shape::Record, offset) if depth < DEEPEST => leaves(&member.ty, offset, depth + 1),
+        (_, offset) => vec![Member { offset, ..member }],
+    };
+    ty.members().into_iter().flat_map(open).collect()
+}

@@ -1,0 +1,85 @@
+//! Source expressions, and how each language spells them.
+
+use symbols::dwarf::Language;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Term {
+    /// A variable, a number, or a function.
+    Name(String),
+    Field(Box<Term>, String),
+    /// What a pointer points to.
+    Target(Box<Term>, Pointer),
+    Index(Box<Term>, Box<Term>),
+    /// An index with a constant added.
+    Plus(Box<Term>, i64),
+    Call(Box<Term>),
+    /// The pointer to the first element of a vector, string or slice.
+    Data(Box<Term>),
+    /// What a Rust `Option` holds.
+    Unwrapped(Box<Term>),
+    /// An object's pointer to its virtual functions, which has no name in the source.
+    Vtable(Box<Term>),
+}
+
+/// How a pointer is followed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Pointer {
+    /// With `*`, or in C and C++ with `->`.
+    Raw,
+    /// Rust's references and smart pointers: fields and indexes need no `*`.
+    Automatic,
+    /// A C++ reference is its target.
+    Invisible,
+}
+
+impl Term {
+    pub fn spell(&self, language: Language) -> String {
+        let operand = |term: &Term| match term.without_references() {
+            Term::Target(pointer, Pointer::Automatic) => pointer.operand(language),
+            term => term.operand(language),
+        };
+        match self.without_references() {
+            Term::Name(name) => name.clone(),
+            Term::Field(object, field) => match object.without_references() {
+                Term::Target(pointer, _) if language != Language::Rust => format!("{}->{field}", pointer.operand(language)),
+                _ => format!("{}.{field}", operand(object)),
+            },
+            Term::Target(pointer, _) => format!("*{}", pointer.spell(language)),
+            Term::Index(array, index) => format!("{}[{}]", operand(array), index.spell(language)),
+            Term::Plus(index, by) => format!("{} {} {}", index.spell(language), if *by < 0 { '-' } else { '+' }, by.unsigned_abs()),
+            Term::Call(function) => format!("{}()", function.operand(language)),
+            Term::Data(sequence) => {
+                let method = if language == Language::Rust { "as_ptr()" } else { "data()" };
+                Term::Field(sequence.clone(), method.into()).spell(language)
+            }
+            Term::Unwrapped(option) => format!("{}.unwrap()", operand(option)),
+            Term::Vtable(object) => format!("the vtable pointer of {}", object.spell(language)),
+        }
+    }
+
+    fn operand(&self, language: Language) -> String {
+        match self.without_references() {
+            Term::Target(..) => format!("({})", self.spell(language)),
+            _ => self.spell(language),
+        }
+    }
+
+    fn without_references(&self) -> &Term {
+        match self {
+            Term::Target(reference, Pointer::Invisible) => reference.without_references(),
+            _ => self,
+        }
+    }
+
+    /// The variables, fields and functions that it mentions, the root first.
+    pub fn identifiers(&self) -> Vec<&str> {
+        match self {
+            Term::Name(name) => vec![name],
+            Term::Field(inner, field) => [inner.identifiers(), vec![field]].concat(),
+            Term::Index(array, index) => [array.identifiers(), index.identifiers()].concat(),
+            Term::Target(inner, _) | Term::Plus(inner, _) | Term::Call(inner) | Term::Data(inner) | Term::Unwrapped(inner) | Term::Vtable(inner) => {
+                inner.identifiers()
+            }
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! The variables that hold a traced value.
+
+use std::cell::{OnceCell, RefCell};
+
+use cpu::function::{Node, Slot};
+use cpu::{Expr, Memory, Op, Registers};
+use rustc_hash::FxHashMap;
+use symbols::dwarf::{Machine, Piece, Place, Scope, Variable};
+
+use super::{Named, Namer, Term};
+use crate::trace::{Activation, Location, Sighting, Value};
+use crate::variables::Contents;
+
+/// Up to this size, each word of a variable is compared with a value.
+const LARGEST_COMPARED: u64 = 64;
+const MOST_LOCALS: usize = 512;
+
+pub(super) struct Local {
+    pub variable: Variable,
+    outwards: usize,
+    /// Where it is now.
+    pieces: OnceCell<Vec<Piece>>,
+    /// Where it was at earlier instructions.
+    earlier: RefCell<FxHashMap<Node, Vec<Piece>>>,
+    /// The histories of its words, by offset.
+    traced: RefCell<FxHashMap<u64, Option<Value>>>,
+}
+
+impl Local {
+    /// Nearest first, without those that a nearer one of the same function hides.
+    pub fn all(scopes: &[Scope]) -> Vec<Local> {
+        let mut locals: Vec<Local> = Vec::new();
+        for (outwards, scope) in scopes.iter().enumerate() {
+            for variable in scope.variables().into_iter().rev().filter(|variable| !variable.is_artificial()).take(MOST_LOCALS) {
+                if !locals.iter().any(|nearer| nearer.outwards == outwards && nearer.variable.name == variable.name) {
+                    let (pieces, earlier, traced) = Default::default();
+                    locals.push(Local { variable, outwards, pieces, earlier, traced });
+                }
+            }
+        }
+        locals
+    }
+}
+
+/// A frame at an earlier instruction, where only the stack and frame pointers are known.
+struct Earlier<'a> {
+    now: &'a dyn Machine,
+    activation: &'a Activation,
+    node: Node,
+}
+
+impl Machine for Earlier<'_> {
+    fn memory(&self) -> &dyn Memory {
+        const NOTHING: (u64, &[u8]) = (0, &[]);
+        &NOTHING
+    }
+
+    fn register(&self, number: u16) -> Option<u64> {
+        self.activation.pointer_at(self.node, self.activation.cpu.dwarf_register(number)?)
+    }
+
+    fn cfa(&self) -> Option<u64> {
+        self.now.cfa()
+    }
+
+    fn bias(&self) -> u64 {
+        self.now.bias()
+    }
+}
+
+impl Namer<'_> {
+    pub(super) fn whole(&self, local: &Local) -> Named {
+        let named = Named::new(Term::Name(local.variable.name.clone()), Some(local.variable.ty.clone()), self.language);
+        Named { outwards: local.outwards, ..named }
+    }
+
+    pub(super) fn pieces<'l>(&self, local: &'l Local) -> &'l [Piece] {
+        local.pieces.get_or_init(|| local.variable.pieces(&self.machine).unwrap_or_default())
+    }
+
+    pub(super) fn variables_holding(&self, value: &Value) -> Vec<Named> {
+        let sightings: Vec<_> = value.sightings.iter().filter(|sighting| sighting.frame == self.frame).collect();
+        let Some(activation) = self.tracer.activation(self.frame).filter(|_| !sightings.is_empty()) else { return Vec::new() };
+        let holding = |local: &Local| {
+            let seen = sightings.iter().filter_map(|sighting| self.offset_seen_at(local, &activation, sighting));
+            let still_holding = seen.filter(|&offset| self.still_holds(local, offset, value));
+            let offset = still_holding.chain(self.copies(local, value)).next();
+            offset.map(|offset| self.parts_at(self.whole(local), offset, None)).unwrap_or_default()
+        };
+        self.locals.iter().flat_map(holding).collect()
+    }
+
+    /// The part of a variable that was where a value was sighted.
+    fn offset_seen_at(&self, local: &Local, activation: &Activation, sighting: &Sighting) -> Option<u64> {
+        let mut earlier = local.earlier.borrow_mut();
+        let pieces = match sighting.node {
+            node if node == activation.stop => self.pieces(local),
+            node => earlier.entry(node).or_insert_with(|| {
+                let variable = local.variable.at(activation.graph[node].address.wrapping_sub(self.machine.bias()));
+                variable.and_then(|variable| variable.pieces(&Earlier { now: &self.machine, activation, node })).unwrap_or_default()
+            }),
+        };
+        pieces.iter().find_map(|piece| match (&piece.place, sighting.location) {
+            (Place::Register(number), Location::Register(register)) => {
+                (activation.cpu.dwarf_register(*number) == Some(register)).then_some(piece.offset)
+            }
+            (Place::Address(start), Location::Slot(slot, _)) => {
+                let into = activation.address(slot)?.checked_sub(*start)?;
+                (into < piece.size.or(local.variable.ty.size())?).then_some(piece.offset + into)
+            }
+            _ => None,
+        })
+    }
+
+    /// The word at an offset of a variable as it is now, and its size.
+    fn word(&self, local: &Local, offset: u64) -> Option<(u64, u8)> {
+        let part = self.parts_at(self.whole(local), offset, None).into_iter().next()?;
+        let size = if part.is_pointer() { 8 } else { part.ty?.size()?.min(8) as u8 };
+        Some((Contents::of(&local.variable, &self.machine)?.integer(offset, size)?, size))
+    }
+
+    /// False if the variable has been given another value since it held this one.
+    fn still_holds(&self, local: &Local, offset: u64, value: &Value) -> bool {
+        match self.word(local, offset).zip(value.number) {
+            Some(((now, size), then)) => now == cpu::extend(then, size, false),
+            None => self.has_history(local, offset, |now| now.is_same_as(value) || value.steps.first().is_none()).unwrap_or(true),
+        }
+    }
+
+    /// Unoptimised Rust keeps a variable in one slot and works on a copy in another.
+    fn copies(&self, local: &Local, value: &Value) -> impl Iterator<Item = u64> {
+        let size = local.variable.ty.size().filter(|&size| size <= LARGEST_COMPARED && value.number.is_some()).unwrap_or(0);
+        (0..size).step_by(8).filter(move |&offset| {
+            self.word(local, offset).zip(value.number).is_some_and(|((now, size), then)| now == cpu::extend(then, size, false))
+                && self.has_history(local, offset, |now| now.is_same_as(value)) == Some(true)
+        })
+    }
+
+    /// Tests the history of what a variable holds now. `None` if it is in no place that can be traced.
+    fn has_history(&self, local: &Local, offset: u64, test: impl Fn(&Value) -> bool) -> Option<bool> {
+        let trace = || {
+            let activation = self.tracer.activation(self.frame)?;
+            let piece = self.pieces(local).iter().rfind(|piece| piece.offset <= offset)?;
+            let size = self.word(local, offset).map_or(8, |(_, size)| size);
+            let operand = match piece.place {
+                Place::Register(number) => activation.cpu.dwarf_register(number)?.into(),
+                Place::Address(start) => Expr::Load(Box::new(frame_address(&activation, start.wrapping_add(offset - piece.offset))?), size),
+                _ => return None,
+            };
+            Some(self.tracer.trace(self.frame, &operand))
+        };
+        local.traced.borrow_mut().entry(offset).or_insert_with(trace).as_ref().map(test)
+    }
+}
+
+/// An address in the frame, in terms of the register that the function reaches its slots by.
+fn frame_address(activation: &Activation, address: u64) -> Option<Expr> {
+    let registers: &Registers = activation.registers.as_ref()?;
+    let is_usable = |base: &cpu::Reg| activation.layout.slot(activation.stop, &(*base).into()).is_some_and(|slot: Slot| activation.address(slot).is_some());
+    let base = [activation.cpu.sp, activation.cpu.fp].into_iter().find(is_usable)?;
+    Some(Expr::from(base).with(Op::Add, address.wrapping_sub(registers.get(base)?)))
+}

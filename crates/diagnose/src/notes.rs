@@ -1,0 +1,169 @@
+//! Findings beside the main one: where an address lies, what a value looks like, and what hides the real place.
+
+use cpu::{Direction, Flow};
+use dump::{Mapping, Presence};
+use report::{Kind, short_name};
+use symbols::AddressSpace;
+use symbols::dwarf::Variable;
+
+use crate::fault::Fault;
+use crate::kind::Verdict;
+use crate::scene::{Position, Scene};
+
+/// Values that allocators and runtimes fill memory with: one byte repeated, or four.
+const POISONS: &[(u32, &str)] = &[
+    (0xdead_beef, "a marker for invalid memory"),
+    (0xbaad_f00d, "a marker for uninitialised memory"),
+    (0xfeee_feee, "a marker for freed memory"),
+    (0x5a5a_5a5a, "what jemalloc fills freed memory with"),
+    (0xa5a5_a5a5, "what jemalloc fills new memory with"),
+    (0xe5e5_e5e5, "what mozjemalloc fills freed memory with"),
+    (0xdfdf_dfdf, "what mimalloc's debug build fills freed memory with"),
+    (0xaaaa_aaaa, "what clang's -ftrivial-auto-var-init=pattern fills uninitialised variables with"),
+    (0xfefe_fefe, "what gcc's -ftrivial-auto-var-init=pattern fills uninitialised variables with"),
+    (0xbebe_bebe, "what AddressSanitizer fills new memory with"),
+    (0xcdcd_cdcd, "what debug allocators fill new memory with"),
+    (0xdddd_dddd, "what debug allocators fill freed memory with"),
+];
+
+/// Says when a bad pointer is really text or a fill pattern.
+pub(crate) fn pattern(value: u64) -> Option<String> {
+    const SHORTEST_TEXT: usize = 6;
+    let (high, low) = ((value >> 32) as u32, value as u32);
+    // An offset may have been added to the low half.
+    let is_filled = |pattern: u32| low.abs_diff(pattern) < 4096 && (high == pattern || high == 0);
+    if let Some((pattern, meaning)) = POISONS.iter().find(|(pattern, _)| is_filled(*pattern)) {
+        return Some(format!("{value:#x} looks like the pattern {pattern:#x}, {meaning}."));
+    }
+    let bytes = value.to_le_bytes();
+    let text = &bytes[..8 - value.leading_zeros() as usize / 8];
+    // Six bytes of a real heap address are all printable too often. Its top byte is 0x55, 0x56 or 0x7f.
+    let is_long_enough = text.len() > SHORTEST_TEXT || (text.len() == SHORTEST_TEXT && !matches!(text[5], 0x55 | 0x56));
+    (is_long_enough && text.iter().all(|byte| (0x20..0x7f).contains(byte)))
+        .then(|| format!("{value:#x} is the text \"{}\": a string may have overwritten the pointer.", text.escape_ascii()))
+}
+
+/// Where a faulting address lies.
+pub(crate) fn region(space: &AddressSpace, kind: &Kind, address: u64) -> Option<String> {
+    const NEAR: u64 = 64 << 10;
+    let (mappings, address) = (&space.dump.mappings, address & !space.cpu.tag_bits);
+    let place = match mappings.presence(address) {
+        _ if matches!(kind, Kind::NullDereference | Kind::NullCall | Kind::NonCanonicalAddress | Kind::MisalignedAccess) => return None,
+        _ if *kind == Kind::StackOverflow => {
+            let stack = mappings.from(address).iter().find(|mapping| mapping.allows(Direction::Write) == Some(true))?;
+            let (guard, size) = (mappings.at(address).is_some_and(Mapping::is_inaccessible), (stack.range.end - stack.range.start) >> 10);
+            let is_near = stack.range.start.saturating_sub(address) < NEAR;
+            is_near.then(|| format!("{}below the thread's {size} KiB stack", if guard { "in the guard page " } else { "just " }))?
+        }
+        Presence::Mapped(mapping) if *kind == Kind::PastEndOfFile && let Some(file) = &mapping.file => {
+            let offset = file.offset.wrapping_add(address - mapping.range.start);
+            format!("at offset {offset:#x} of {}: the file was shorter than that, or its disk was full or failed", file.path.display())
+        }
+        Presence::Mapped(mapping) => format!("in {}", describe(space, mapping, address)),
+        Presence::Unmapped if let Some(below) = mappings.below(address).filter(|below| address - below.range.end < NEAR) => {
+            format!("{} bytes past the end of {}", address - below.range.end, describe(space, below, below.range.end - 1))
+        }
+        Presence::Unmapped if let Some(above) = mappings.from(address).first().filter(|above| above.range.start - address < NEAR) => {
+            format!("{} bytes before {}", above.range.start - address, describe(space, above, above.range.start))
+        }
+        Presence::Unmapped | Presence::Unknown => return None,
+    };
+    Some(format!("{address:#x} is {place}."))
+}
+
+fn describe(space: &AddressSpace, mapping: &Mapping, address: u64) -> String {
+    let permissions = match mapping.permissions {
+        _ if mapping.is_inaccessible() => "inaccessible ",
+        Some(allowed) if allowed.execute => "executable ",
+        Some(allowed) if allowed.write => "writable ",
+        Some(_) => "read-only ",
+        None => "",
+    };
+    let holds_stack = |thread: &&dump::Thread| thread.registers.get(space.cpu.sp).is_some_and(|sp| mapping.range.contains(&sp));
+    if let Some(module) = space.module_at(address) {
+        let section = space.binary_at(address).and_then(|(binary, in_file)| binary.section_name(in_file));
+        let symbol = space.symbol_at(address).filter(|symbol| !symbol.range.is_empty()).map(|symbol| short_name(&symbols::demangle(&symbol.name)));
+        let within = symbol.or(section.map(String::from)).map(|name| format!(" ({name})")).unwrap_or_default();
+        format!("the {permissions}part of {}{within}", module.name())
+    } else if let Some(file) = &mapping.file {
+        format!("the {permissions}mapping of {}", file.path.display())
+    } else if let Some(thread) = space.dump.threads.iter().find(holds_stack) {
+        format!("the stack of thread {}", thread.id)
+    } else if mapping.is_inaccessible() {
+        "a guard page or reserved memory".into()
+    } else {
+        format!("{} KiB of {permissions}memory", (mapping.range.end - mapping.range.start) >> 10)
+    }
+}
+
+/// Whether the thread came to `pc` by a return: that leaves it just below the stack pointer, or in the link register.
+pub(crate) fn has_just_returned(scene: &Scene, pc: u64) -> bool {
+    let (space, cpu) = (scene.space, scene.space.cpu);
+    let left = scene.registers(scene.fault_frame).and_then(|registers| match cpu.link {
+        Some(link) => registers.get(link),
+        None => space.pointer(registers.get(cpu.sp)?.wrapping_sub(cpu.word.into())),
+    });
+    let was_called = scene.stack.frames.get(scene.fault_frame + 1).is_some_and(|caller| caller.found_by == unwind::FoundBy::TailCall);
+    !was_called && left.is_some_and(|left| (left ^ pc) & space.dump.code_address_mask == 0)
+}
+
+pub(crate) fn is_bad_return(scene: &Scene, verdict: &Verdict) -> bool {
+    match &verdict.instruction {
+        _ if verdict.direction != Some(Direction::Execute) => false,
+        Some(instruction) => matches!(instruction.flow, Flow::Return(_)),
+        None => verdict.kind == Kind::BadJump && verdict.address.is_some_and(|pc| has_just_returned(scene, pc)),
+    }
+}
+
+pub(crate) fn handler(scene: &Scene, fault: &Fault) -> Option<String> {
+    let last = scene.space.dump.stop.filter(|_| fault.frame > 0)?;
+    let handler = scene.functions(fault.frame.checked_sub(2)?).last()?.0.function.as_deref().map(short_name);
+    let handler = handler.map_or("A signal handler".into(), |name| format!("The signal handler {name}"));
+    Some(match last.cause {
+        dump::Cause::SentBy(_) | dump::Cause::Unknown => format!("{handler} ran next, and ended the process with {}.", last.signal.name()),
+        _ => format!("{handler} ran next, and crashed too, with {}.", last.signal.name()),
+    })
+}
+
+/// A destructor runs where no line says so, and compilers attribute it to a declaration.
+pub(crate) fn destructor(scene: &Scene, blamed: Position) -> Option<String> {
+    const NEAREST_CALLS: usize = 12;
+    let scope_at = |position: Position| scene.scopes(position.frame).0.into_iter().nth(position.depth);
+    let class_of = |position: Position| {
+        let name = scene.location(position).function.as_deref()?;
+        let class = name.rsplit_once('~').map(|(_, class)| class).or(name.split_once("drop_in_place").map(|(_, class)| class))?;
+        let head = class.trim_start_matches([':', '<']).split(['(', '<', '>']).next()?;
+        head.rsplit("::").next()
+    };
+    let positions: Vec<_> = scene.positions().take_while(|at| at.frame <= blamed.frame + NEAREST_CALLS).take(4 * NEAREST_CALLS).collect();
+    let called_at_declaration = positions.windows(2).filter(|pair| pair[1] >= blamed).find_map(|pair| {
+        let (class, caller) = (class_of(pair[0])?, scene.location(pair[1]));
+        let is_the_object = |variable: &Variable| {
+            !variable.is_parameter() && variable.line() == caller.line && variable.ty.bare_name().is_some_and(|name| name.split('<').next() == Some(class))
+        };
+        let object = scope_at(pair[1])?.variables().into_iter().find(is_the_object)?;
+        let (function, line) = (short_name(caller.function.as_deref()?), caller.line?);
+        Some(format!("The crash is in the destructor of `{}`, at the end of its scope in {function}. Line {line} is only where it is declared.", object.name))
+    });
+    let implicit = || {
+        let (class, line) = (class_of(blamed)?, scene.location(blamed).line?);
+        let sentence = format!("The crash is in the destructor that the compiler wrote for {class}. Line {line} is only where {class} is declared.");
+        scope_at(blamed)?.is_artificial().then_some(sentence)
+    };
+    implicit().or(called_at_declaration)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::pattern;
+
+    #[test]
+    fn text_and_poison_are_recognised_and_real_addresses_are_not() {
+        assert!(pattern(u64::from_le_bytes(*b"overflow")).unwrap().contains("\"overflow\""));
+        assert!(pattern(0xdead_beef_dead_beff).unwrap().contains("0xdeadbeef"));
+        assert!(pattern(0x5a5a_5a5a_5a5a_5a5a).unwrap().contains("jemalloc"));
+        for address in [0x5555_5556_2a40, 0x7f3c_4142_4344, 0x4041_4243, 0x18] {
+            assert_eq!(pattern(address), None);
+        }
+    }
+}

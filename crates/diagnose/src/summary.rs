@@ -1,0 +1,168 @@
+//! The report's first line.
+
+use cpu::Direction;
+use dump::{Cause, Signal};
+use report::{Kind, short_name};
+use unwind::FoundBy;
+
+use crate::culprit::Finding;
+use crate::fault::Fault;
+use crate::kind::Verdict;
+use crate::notes;
+use crate::scene::{Position, Scene};
+
+const LONGEST_GIST: usize = 160;
+
+pub(crate) struct Summary<'a> {
+    pub scene: Scene<'a>,
+    pub fault: &'a Fault,
+    pub verdict: &'a Verdict,
+    pub finding: Option<&'a Finding>,
+    /// The heart of a runtime's message.
+    pub gist: Option<&'a str>,
+}
+
+impl Summary<'_> {
+    /// What happened, where, and why.
+    pub fn sentence(&self) -> String {
+        let detail = self.detail().map(|detail| format!(": {detail}")).unwrap_or_default();
+        format!("{}{}{detail}", self.what(), self.place().unwrap_or_default())
+    }
+
+    fn what(&self) -> String {
+        let (stop, process) = (self.fault.stop, &self.scene.space.dump.process);
+        let signal = stop.signal.name();
+        let (lower, upper) = match self.verdict.direction {
+            Some(Direction::Read) => ("read", "Read of"),
+            Some(Direction::Write) => ("write", "Write to"),
+            _ => ("access", "Access to"),
+        };
+        match (&self.verdict.kind, stop.cause) {
+            _ if notes::is_bad_return(&self.scene, self.verdict) => "Return to a bad address".into(),
+            (Kind::NullDereference, _) => format!("Null pointer {lower}"),
+            (Kind::NullCall, _) => "Call to a null pointer".into(),
+            (Kind::BadJump, _) => "Jump to memory that is not code".into(),
+            (Kind::NonCanonicalAddress, _) => format!("Wild pointer {lower}"),
+            (Kind::UnmappedAddress, _) => format!("{upper} unmapped memory"),
+            (Kind::ProtectionViolation, _) if self.is_read_only() => format!("{upper} read-only memory"),
+            (Kind::ProtectionViolation, _) => format!("{upper} protected memory"),
+            (Kind::PastEndOfFile, _) => format!("{} past the end of a mapped file", upper.split(' ').next().unwrap_or(upper)),
+            (Kind::MisalignedAccess, _) => format!("Misaligned {lower}"),
+            (Kind::StackOverflow, _) => "Stack overflow".into(),
+            (Kind::DivideByZero, _) if self.verdict.instruction.is_none() => "Division by zero, or division overflow,".into(),
+            (Kind::DivideByZero, _) => "Division by zero".into(),
+            (Kind::DivideOverflow, _) => "Division overflow".into(),
+            (Kind::Trap, _) => "Deliberate trap".into(),
+            (Kind::IllegalInstruction, _) => "Illegal instruction".into(),
+            (Kind::AssertionFailure, _) => "Assertion failed".into(),
+            (Kind::HeapCorruption, _) => "Heap corruption detected".into(),
+            (Kind::StackSmashing, _) => "Stack buffer overflow detected".into(),
+            (Kind::UncaughtException, _) => "Uncaught exception".into(),
+            (Kind::RustPanic, _) => "Rust panic".into(),
+            (Kind::Abort, _) => "Abort".into(),
+            (Kind::Killed, Cause::SentBy(sender)) if Some(sender) == process.pid => format!("The process sent itself {signal}"),
+            (Kind::Killed, Cause::SentBy(0)) => format!("Killed by {signal} from outside its pid namespace while"),
+            (Kind::Killed, Cause::SentBy(sender)) => format!("Killed by {signal} from process {sender} while"),
+            (Kind::Killed, _) => format!("Killed by {signal} while"),
+            _ => signal.into(),
+        }
+    }
+
+    fn is_read_only(&self) -> bool {
+        let is_readable = |address| self.scene.space.dump.mappings.allows(address, Direction::Read) == Some(true);
+        self.verdict.direction == Some(Direction::Write) && self.verdict.address.is_some_and(is_readable)
+    }
+
+    fn function(&self, position: Position) -> String {
+        let (site, address) = (self.scene.site(position.frame), self.scene.stack.frames[position.frame].address);
+        match (&self.scene.location(position).function, self.scene.space.module_at(site)) {
+            (Some(name), _) => short_name(name),
+            (None, Some(module)) => format!("{}+{:#x}", module.name(), address - module.range.start),
+            (None, None) => format!("code at {address:#x}"),
+        }
+    }
+
+    fn place(&self) -> Option<String> {
+        let Scene { stack, fault_frame, .. } = self.scene;
+        let is_astray = self.verdict.direction == Some(Direction::Execute) && self.verdict.instruction.is_none();
+        // The function that returned has left no frame.
+        if is_astray && notes::is_bad_return(&self.scene, self.verdict) {
+            return None;
+        }
+        let is_waiting = self.verdict.kind == Kind::Killed;
+        let position = self.scene.blamed().or(self.scene.positions().next().filter(|_| !is_astray || is_waiting))?;
+        let is_guess = stack.frames[fault_frame..=position.frame].iter().any(|frame| frame.found_by == FoundBy::Scan);
+        Some(match (is_guess, is_astray) {
+            (true, _) if is_waiting => format!(" probably in {}", self.function(position)),
+            (true, _) => format!(", probably under {}", self.function(position)),
+            (_, true) => format!(" under {}", self.function(position)),
+            _ => format!(" in {}", self.function(position)),
+        })
+    }
+
+    fn detail(&self) -> Option<String> {
+        let (space, verdict) = (self.scene.space, self.verdict);
+        match verdict.kind {
+            _ if let Some(gist) = self.gist => Some(gist.char_indices().nth(LONGEST_GIST).map_or(gist.into(), |(end, _)| format!("{}…", &gist[..end]))),
+            _ if notes::is_bad_return(&self.scene, verdict) => Some(format!("the return address was overwritten with {:#x}", verdict.address?)),
+            Kind::StackOverflow => self.recursion(),
+            Kind::DivideOverflow => Some("the quotient does not fit".into()),
+            Kind::IllegalInstruction => {
+                let listing = space.cpu.listing(space, verdict.instruction.as_ref()?.address)?;
+                let needs = listing.feature.map(|feature| format!("it needs {feature}, which this CPU lacks"));
+                listing.privileged.then(|| "only the kernel may run it".into()).or(needs)
+            }
+            Kind::Killed => match self.fault.stop.signal {
+                Signal::CpuLimit => Some("it reached its limit of CPU time".into()),
+                Signal::FileSizeLimit => Some("it reached its limit of file size".into()),
+                Signal::BadSystemCall if self.fault.stop.code == Some("SYS_SECCOMP") => Some("a seccomp filter forbids the system call".into()),
+                _ => None,
+            },
+            Kind::Unknown => Some(match self.fault.stop.code {
+                Some(code) if self.fault.stop.cause == Cause::Other => format!("the CPU reported {code}"),
+                _ => "the dump does not show why".into(),
+            }),
+            _ => self.culprit(),
+        }
+    }
+
+    fn culprit(&self) -> Option<String> {
+        let finding = self.finding?;
+        let elsewhere = |position: Position| format!(" in {}", self.function(position));
+        let (subject, value, place) = match (&finding.subject, finding.passed_as.first()) {
+            (Some((subject, value)), _) => (subject, *value, finding.named_in.filter(|&at| Some(at) != self.scene.blamed()).map(elsewhere)),
+            (None, Some((caller, subject))) => (subject, finding.culprit.value.map(|value| value.0), Some(elsewhere(*caller))),
+            (None, None) => return None,
+        };
+        let is_valid = |value: u64| self.verdict.address != Some(value) && self.scene.space.dump.mappings.at(value).is_some_and(|mapping| !mapping.is_inaccessible());
+        let claim = match (value, &self.verdict.kind) {
+            (Some(0), Kind::DivideByZero) => format!("{subject} is 0"),
+            (Some(0), _) => format!("{subject} is null"),
+            (Some(value), Kind::MisalignedAccess) => format!("{subject} is {value:#x}"),
+            (Some(value), _) if is_valid(value) && let Some(address) = self.verdict.address => match address.wrapping_sub(value) as i64 {
+                distance @ 0.. => format!("{distance} bytes past {subject}"),
+                distance => format!("{} bytes before {subject}", distance.unsigned_abs()),
+            },
+            (Some(value), _) => format!("{subject} is {value:#x}"),
+            (None, _) => format!("through {subject}"),
+        };
+        Some(claim + &place.unwrap_or_default())
+    }
+
+    fn recursion(&self) -> Option<String> {
+        const MOST_NAMED: usize = 4;
+        let frames = &self.scene.stack.frames;
+        let folded = unwind::fold(frames, self.scene.fault_frame);
+        let cycle = folded.cycles.iter().max_by_key(|cycle| cycle.count * cycle.positions.len()).filter(|cycle| cycle.count * cycle.positions.len() * 2 > frames.len());
+        let Some(cycle) = cycle else { return (frames.len() > 1000).then(|| format!("{} frames deep", frames.len())) };
+        let real = |&frame: &usize| self.function(Position { frame, depth: self.scene.functions(frame).len() - 1 });
+        let mut names: Vec<_> = folded.kept[cycle.positions.clone()].iter().rev().map(real).collect();
+        names.dedup();
+        let who = match names.len() {
+            1 => format!("{} calls itself", names[0]),
+            ..=MOST_NAMED => format!("{} call each other", names.join(" and ")),
+            count => format!("{count} functions call each other"),
+        };
+        Some(format!("{who}, {} times over", cycle.count))
+    }
+}

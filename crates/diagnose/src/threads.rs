@@ -1,0 +1,75 @@
+//! Stacks as the report lists them: inlined calls spelt out, and cycles folded.
+
+use report::{Address, build};
+use unwind::{End, Folded, FoundBy};
+
+use crate::scene::{Position, Scene};
+
+/// A thread, and where each of its calls went in the list.
+pub(crate) struct Listed {
+    pub thread: report::Thread,
+    positions: Vec<Position>,
+}
+
+impl Listed {
+    pub fn new(scene: Scene, thread: &dump::Thread, anchor: usize) -> Listed {
+        let stack = scene.stack;
+        let Folded { kept, cycles, gap } = unwind::fold(&stack.frames, anchor);
+        let calls_in = |frame: usize| scene.functions(frame).len();
+        let positions: Vec<_> = kept.iter().flat_map(|&frame| (0..calls_in(frame)).map(move |depth| Position { frame, depth })).collect();
+        let index_of = |position: usize| kept.get(position).map_or(positions.len(), |&frame| positions.partition_point(|at| at.frame < frame));
+        let cycle = |cycle: &unwind::Cycle| {
+            let start = index_of(cycle.positions.start);
+            build!(report::Cycle { start, length: index_of(cycle.positions.end) - start, count: cycle.count as u64 })
+        };
+        let count = |frames: std::ops::Range<usize>| frames.map(calls_in).sum::<usize>() as u64;
+        let thread = build!(report::Thread {
+            id: thread.id,
+            name: thread.name.clone(),
+            frames: positions.iter().map(|&position| frame(&scene, position)).collect(),
+            cycles: cycles.iter().map(cycle).collect(),
+            gap: gap.map(|gap| build!(report::Gap { start: index_of(gap.position), count: count(gap.frames) })),
+            frame_count: count(0..stack.frames.len()),
+            stopped: match stack.end {
+                End::Complete => None,
+                End::MissingMemory => Some("the dump does not hold the rest".into()),
+                End::BadReturnAddress(address) => Some(format!("the next return address, {address:#x}, is not code")),
+                End::NoCaller => Some("no caller could be found".into()),
+            },
+        });
+        Listed { thread, positions }
+    }
+
+    pub fn index(&self, position: Position) -> Option<usize> {
+        self.positions.binary_search(&position).ok()
+    }
+
+    pub fn frames_mut(&mut self) -> impl Iterator<Item = (Position, &mut report::Frame)> {
+        self.positions.iter().copied().zip(&mut self.thread.frames)
+    }
+}
+
+fn frame(scene: &Scene, position: Position) -> report::Frame {
+    let (real, location) = (scene.stack.frames[position.frame], scene.location(position));
+    let module = scene.space.module_at(real.site());
+    build!(report::Frame {
+        address: Some(Address(real.address)),
+        module: module.map(|module| module.name().into_owned()),
+        offset: module.map(|module| Address(real.address - module.range.start)),
+        function: location.function.clone(),
+        file: location.file.clone(),
+        line: location.line,
+        inlined: position.depth + 1 < scene.functions(position.frame).len(),
+        found_by: match real.found_by {
+            FoundBy::Context => report::FoundBy::Context,
+            FoundBy::Cfi => report::FoundBy::Cfi,
+            FoundBy::SignalFrame => report::FoundBy::SignalFrame,
+            FoundBy::ReturnAddress => report::FoundBy::ReturnAddress,
+            FoundBy::FramePointer => report::FoundBy::FramePointer,
+            FoundBy::Prologue => report::FoundBy::Prologue,
+            FoundBy::TailCall => report::FoundBy::TailCall,
+            FoundBy::Scan => report::FoundBy::Scan,
+        },
+        role: scene.role(position),
+    })
+}

@@ -1,0 +1,92 @@
+//! What a call can do to its caller.
+//!
+//! The calling convention is not enough: gcc keeps values in any register that it knows a callee leaves alone.
+
+use std::cell::{Cell, RefCell};
+
+use cpu::function::{Graph, Layout, Node};
+use cpu::{Effect, Flow, RegSet};
+use rustc_hash::FxHashMap;
+use symbols::AddressSpace;
+
+use super::activation::writes_outside_frame;
+
+/// Larger functions are assumed to do everything that they may.
+const LARGEST_CALLEE: u64 = 4096;
+const MOST_OUTSIDE: usize = 256;
+/// How many instructions of callees one diagnosis decodes.
+const BUDGET: usize = 20_000;
+/// An accessor of libstdc++ at -O0 is this many calls deep.
+const DEEPEST: usize = 10;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Summary {
+    pub may_return: bool,
+    pub writes: RegSet,
+    /// Whether it can write memory outside its own frame.
+    pub stores: bool,
+}
+
+pub(super) struct Callees<'a> {
+    space: &'a AddressSpace<'a>,
+    known: RefCell<FxHashMap<u64, Summary>>,
+    budget: Cell<usize>,
+}
+
+impl<'a> Callees<'a> {
+    pub fn new(space: &'a AddressSpace<'a>) -> Self {
+        Callees { space, known: RefCell::default(), budget: Cell::new(BUDGET) }
+    }
+
+    fn anything(&self) -> Summary {
+        Summary { may_return: true, writes: self.space.cpu.caller_saved(), stores: true }
+    }
+
+    pub fn of_call(&self, graph: &Graph, call: Node) -> Summary {
+        self.nested(graph, call, 0)
+    }
+
+    fn nested(&self, graph: &Graph, call: Node, depth: usize) -> Summary {
+        let Some(target) = graph.fixed_target(call, self.space).filter(|_| depth < DEEPEST) else { return self.anything() };
+        if let Some(known) = self.known.borrow().get(&target) {
+            return *known;
+        }
+        // Recursion finds this.
+        self.known.borrow_mut().insert(target, self.anything());
+        let summary = match self.space.through_stub(target) {
+            // The dynamic linker has not bound this stub, so no call through it was ever made.
+            (entry, Some(_)) if self.space.is_linkage_table(entry) => Summary { may_return: false, ..self.anything() },
+            (entry, Some(_)) => self.analyse(entry, depth).map_or(self.anything(), |summary| Summary { writes: self.anything().writes, ..summary }),
+            (entry, None) => self.analyse(entry, depth).unwrap_or(self.anything()),
+        };
+        self.known.borrow_mut().insert(target, summary);
+        summary
+    }
+
+    fn analyse(&self, entry: u64, depth: usize) -> Option<Summary> {
+        let cpu = self.space.cpu;
+        self.space.function_extent(entry).filter(|extent| extent.end.wrapping_sub(extent.start) <= LARGEST_CALLEE && self.budget.get() > 0)?;
+        let graph = self.space.graph(entry, MOST_OUTSIDE)?;
+        self.budget.set(self.budget.get().saturating_sub(graph.len()));
+        graph.is_closed().then_some(())?;
+        let layout = Layout::of(cpu, &graph);
+        let may_return = (0..graph.len()).any(|node| matches!(graph[node].flow, Flow::Return(_)));
+        let mut summary = Summary { may_return, writes: cpu.link.into_iter().collect(), stores: false };
+        for node in 0..graph.len() {
+            summary.stores |= writes_outside_frame(&graph, &layout, node);
+            for effect in &graph[node].effects {
+                if let Effect::Set(register, _) = effect {
+                    summary.writes.insert(*register);
+                }
+            }
+            let is_settled = summary.stores && cpu.results.iter().all(|&result| summary.writes.contains(result));
+            if matches!(graph[node].flow, Flow::Call(_)) {
+                let inner = if is_settled || !may_return { self.anything() } else { self.nested(&graph, node, depth + 1) };
+                if inner.may_return {
+                    summary = Summary { may_return, writes: summary.writes | inner.writes, stores: summary.stores || inner.stores };
+                }
+            }
+        }
+        Some(Summary { writes: summary.writes & cpu.caller_saved(), ..summary })
+    }
+}

@@ -1,0 +1,252 @@
+//! The backward trace from a value to where it came from. It needs no debug information.
+//!
+//! [`definitions`] finds every instruction that can have written a location, over all paths. [`replay`] then rules out
+//! those that contradict the dump. If more than one is left, the trace says so instead of choosing.
+
+mod activation;
+mod callees;
+mod calls;
+mod definitions;
+pub(crate) mod pointer;
+mod replay;
+mod value;
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+pub(crate) use activation::Activation;
+use callees::Callees;
+use cpu::function::Node;
+use cpu::{Expr, Op, Reg};
+use definitions::{Definition, Search};
+use replay::{Ending, Impossible, Replay, Step};
+use rustc_hash::FxHashMap;
+pub(crate) use value::{Callee, Location, Sighting, Source, Value};
+
+use crate::scene::Scene;
+
+/// The work that one trace may do, in instructions searched or replayed.
+const BUDGET: usize = 200_000;
+/// How many definitions deep it goes. At -O0, each link of a pointer chain takes about four.
+const DEEPEST: usize = 96;
+const MOST_DEFINITIONS: usize = 16;
+const TOO_FAR: Source = Source::Unknown("it is too far to follow");
+
+/// How much of the dump is held against a path.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Evidence {
+    Everything,
+    /// For when memory contradicts every path, because another thread has changed it.
+    RegistersOnly,
+    Nothing,
+}
+
+pub(crate) struct Tracer<'a> {
+    scene: Scene<'a>,
+    callees: Callees<'a>,
+    activations: RefCell<FxHashMap<usize, Option<Rc<Activation>>>>,
+    budget: Cell<usize>,
+}
+
+/// What a trace within one activation goes by.
+#[derive(Clone, Copy)]
+struct Context<'p> {
+    activation: &'p Activation,
+    evidence: Evidence,
+    ending: Ending<'p>,
+    /// For a callee that has returned, the call.
+    call: Option<&'p Point<'p>>,
+}
+
+/// An instruction whose operands are being traced.
+struct Point<'p> {
+    context: Context<'p>,
+    node: Node,
+    /// From this instruction to where the activation stopped.
+    way: Vec<Step>,
+    /// Boxed so that a point can outlive a shorter one that refers to it.
+    replay: Option<Box<AskReplay<'p>>>,
+    /// The instruction that used this one's result, and where it found it.
+    user: Option<(&'p Point<'p>, Location)>,
+    depth: usize,
+}
+
+type AskReplay<'p> = dyn Fn(&Expr, Option<u64>) -> Result<Option<u64>, Impossible> + 'p;
+
+impl Point<'_> {
+    /// The value of `expr` here, given that it is `known` if that is not `None`.
+    fn value(&self, expr: &Expr, known: Option<u64>) -> Result<Option<u64>, Impossible> {
+        self.replay.as_ref().map_or(Ok(known), |ask| ask(expr, known))
+    }
+}
+
+type Traced = Result<Value, Impossible>;
+
+impl<'a> Tracer<'a> {
+    pub fn new(scene: Scene<'a>) -> Self {
+        Tracer { scene, callees: Callees::new(scene.space), activations: RefCell::default(), budget: Cell::new(0) }
+    }
+
+    pub fn activation(&self, frame: usize) -> Option<Rc<Activation>> {
+        let build = || self.scene.space.cpu.analyses_instructions.then(|| Activation::of_frame(&self.scene, frame))?.map(Rc::new);
+        self.activations.borrow_mut().entry(frame).or_insert_with(build).clone()
+    }
+
+    /// The history of an operand of the instruction that `frame` is at.
+    pub fn trace(&self, frame: usize, operand: &Expr) -> Value {
+        self.budget.set(BUDGET);
+        self.trace_in(frame, operand, None, 0)
+    }
+
+    /// What `frame` received in a register.
+    pub fn argument(&self, frame: usize, register: Reg) -> Option<Value> {
+        self.budget.set(BUDGET);
+        self.passed_to(&*self.activation(frame)?, &register.into(), None, 0)
+    }
+
+    fn trace_in(&self, frame: usize, operand: &Expr, known: Option<u64>, depth: usize) -> Value {
+        let Some(activation) = self.activation(frame) else { return self.untraced(frame, operand) };
+        let has_written = |inner| self.activation(inner).map_or(self.scene.space.is_code(self.scene.site(inner)) != Some(false), |inner| inner.may_have_written());
+        let is_disturbed = (self.scene.fault_frame..frame).rev().any(has_written);
+        let attempt = |evidence| {
+            let memory = (evidence == Evidence::Everything).then_some(self.scene.space as &dyn cpu::Memory);
+            let ending = Ending { memory, is_disturbed, passed: known.map(|known| (operand, known)) };
+            let context = Context { activation: &activation, evidence, ending, call: None };
+            self.expression(operand, &self.point(context, activation.stop, Vec::new(), None, depth)?)
+        };
+        let traced = [Evidence::Everything, Evidence::RegistersOnly, Evidence::Nothing].into_iter().find_map(|evidence| attempt(evidence).ok());
+        let value = traced.unwrap_or_else(|| self.untraced(frame, operand));
+        Value { number: known.or(value.number).or_else(|| operand.evaluate(activation.registers.as_ref()?, self.scene.space)), ..value }
+    }
+
+    /// The operand's own shape, for when the function around it cannot be decoded.
+    fn untraced(&self, frame: usize, operand: &Expr) -> Value {
+        let part = |expr: &Expr| Box::new(self.untraced(frame, expr));
+        let source = match operand {
+            Expr::Constant(_) => Source::Constant,
+            Expr::Load(address, size) => Source::Load(part(address), *size),
+            Expr::Binary(op, left, right) => Source::Binary(*op, part(left), part(right)),
+            _ => Source::Unknown("the bounds of the function are unknown, or it is too large"),
+        };
+        let mut value = Value::new(source, self.scene.registers(frame).and_then(|registers| operand.evaluate(registers, self.scene.space)), frame);
+        if let Expr::Register(register) = operand {
+            value.sightings.push(Sighting { frame, node: 0, location: Location::Register(*register) });
+        }
+        value
+    }
+
+    fn spend(&self, work: usize) -> bool {
+        self.budget.set(self.budget.get().saturating_sub(work));
+        self.budget.get() > 0
+    }
+
+    fn point<'p>(&self, context: Context<'p>, node: Node, way: Vec<Step>, user: Option<(&'p Point<'p>, Location)>, depth: usize) -> Result<Point<'p>, Impossible> {
+        let Context { activation, evidence, ending, .. } = context;
+        let replay = (evidence != Evidence::Nothing).then(|| {
+            let lead = definitions::lead_to(&activation.graph, node);
+            self.spend(lead.len() + way.iter().map(|step| if let Step::Skip(nodes) = step { nodes.len() } else { 1 }).sum::<usize>());
+            let replay = RefCell::new(Replay::new(activation, &self.callees, &lead, &way, ending)?);
+            Ok(Box::new(move |expr: &Expr, known| replay.borrow_mut().value(expr, known)) as Box<AskReplay>)
+        });
+        Ok(Point { context, node, replay: replay.transpose()?, way, user, depth })
+    }
+
+    /// The history of `expr`, which the instruction at `at` reads.
+    fn expression(&self, expr: &Expr, at: &Point) -> Traced {
+        let activation = at.context.activation;
+        let new = |source, number| Value::new(source, number, activation.frame);
+        let slot = |address| activation.layout.slot(at.node, address);
+        let value = match expr {
+            Expr::Constant(constant) => return Ok(new(Source::Constant, Some(*constant))),
+            _ if let Some(slot) = slot(expr) => new(Source::FrameAddress, activation.address(slot)),
+            Expr::Register(Reg::THREAD) => new(Source::ThreadPointer, None),
+            Expr::Register(register) => self.location(Location::Register(*register), at)?,
+            Expr::Load(address, size) if let Some(slot) = slot(address) => self.location(Location::Slot(slot, *size), at)?,
+            Expr::Load(address, size) => new(Source::Load(Box::new(self.expression(address, at)?), *size), None),
+            Expr::Binary(op, left, right) => binary(*op, self.expression(left, at)?, self.expression(right, at)?),
+            Expr::Select(_) | Expr::Unknown => new(Source::Unknown("it comes from an instruction that the trace does not follow"), None),
+        };
+        Ok(Value { number: at.value(expr, value.number)?, ..value })
+    }
+
+    /// The history of what is in `location` when the instruction at `at` starts.
+    fn location(&self, location: Location, at: &Point) -> Traced {
+        let activation = at.context.activation;
+        let search = Search::new(activation, &self.callees, location, at.node);
+        let is_affordable = self.spend(search.between.len() + 1) && at.depth < DEEPEST;
+        let is_lost = |definition: &Definition| matches!(definition, Definition::Written(_, Expr::Unknown));
+        let mut value = match location {
+            // Memory that others can write to is a variable like any other.
+            Location::Slot(slot, size) if search.definitions.iter().any(is_lost) => {
+                let address = Value::new(Source::FrameAddress, activation.address(slot), activation.frame);
+                let birth = Some((search.definitions.iter().filter_map(Definition::node).max(), location));
+                Value { birth, ..Value::new(Source::Load(Box::new(address), size), None, activation.frame) }
+            }
+            _ if !is_affordable || search.definitions.len() > MOST_DEFINITIONS => Value::new(TOO_FAR, None, activation.frame),
+            _ if search.definitions.is_empty() => Value::new(Source::Unknown("no known path leads here"), None, activation.frame),
+            _ => self.choose(location, &search, at)?,
+        };
+        if at.context.call.is_none() {
+            value.sightings.insert(0, Sighting { frame: activation.frame, node: at.node, location });
+        }
+        Ok(value)
+    }
+
+    fn choose(&self, location: Location, search: &Search, at: &Point) -> Traced {
+        let mut possible = Vec::new();
+        for definition in &search.definitions {
+            let choices = match definition {
+                Definition::Written(node, Expr::Select(parts)) => {
+                    vec![(Definition::Written(*node, parts[1].clone()), Some(true)), (Definition::Written(*node, parts[2].clone()), Some(false))]
+                }
+                _ => vec![(definition.clone(), None)],
+            };
+            possible.extend(choices.iter().filter_map(|(definition, choice)| self.defined(location, definition, *choice, search, at).ok()));
+        }
+        if possible.len() <= 1 {
+            return possible.pop().ok_or(Impossible);
+        }
+        let number = possible[0].number.filter(|&number| possible.iter().all(|value| value.number == Some(number)));
+        let birth = Some((search.definitions.iter().filter_map(Definition::node).max(), location));
+        Ok(Value { birth, ..Value::new(Source::Either(possible), number, at.context.activation.frame) })
+    }
+
+    /// The history of a location on the assumption that `definition` was the last to write it.
+    fn defined(&self, location: Location, definition: &Definition, choice: Option<bool>, search: &Search, at: &Point) -> Traced {
+        let Context { activation, call, .. } = at.context;
+        let written = definition.node();
+        let way = written.map(|node| Step::Run(node, choice)).into_iter().chain(search.way_from(written)).chain(at.way.iter().cloned());
+        let node = written.unwrap_or(cpu::function::Graph::ENTRY);
+        let point = self.point(at.context, node, way.collect(), Some((at, location)), at.depth + 1)?;
+        let mut later_points = std::iter::successors(Some(at), |point| Some(point.user?.0));
+        let mut value = match definition {
+            _ if later_points.any(|later| Some(later.node) == written && later.user.is_some_and(|(_, used)| used == location)) => {
+                return Ok(Value::new(Source::EarlierTurn, None, activation.frame));
+            }
+            Definition::Entry => self.on_entry(location, &point)?,
+            Definition::Written(_, expr) => self.expression(expr, &point)?,
+            Definition::Returned(_) => self.returned(location, &point)?,
+        };
+        value.birth = value.birth.or(Some((written, location)));
+        if call.is_none() {
+            let after = written.map_or(Some(node), |node| activation.graph.node_at(activation.graph[node].end()));
+            value.sightings.splice(..0, after.map(|node| Sighting { frame: activation.frame, node, location }));
+            value.steps.splice(..0, written.map(|node| activation.graph[node].address));
+        }
+        Ok(value)
+    }
+}
+
+/// Constants that are built in several instructions are folded, and so are addresses in a frame.
+fn binary(op: Op, left: Value, right: Value) -> Value {
+    let number = left.number.zip(right.number).map(|(left, right)| op.apply(left, right));
+    match (&left.source, &right.source, op) {
+        (Source::Constant, Source::Constant, _) | (Source::FrameAddress, Source::Constant, Op::Add) => {
+            Value { steps: left.steps, ..Value::new(left.source, number, left.frame.max(right.frame)) }
+        }
+        _ => {
+            let frame = left.frame.min(right.frame);
+            Value::new(Source::Binary(op, Box::new(left), Box::new(right)), number, frame)
+        }
+    }
+}

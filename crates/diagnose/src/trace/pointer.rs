@@ -1,0 +1,78 @@
+//! Telling the pointer in an address from the offsets and indexes that were added to it.
+
+use cpu::Op;
+use symbols::AddressSpace;
+
+use super::{Source, Value};
+
+/// No object is this large, so a larger number is an address.
+const LARGEST_OFFSET: u64 = 1 << 32;
+
+/// The address, then each pointer that it was derived from. `is_pointer` answers from types, where there are any.
+pub(crate) fn bases<'v>(space: &AddressSpace, address: &'v Value, is_pointer: &dyn Fn(&Value) -> bool) -> Vec<&'v Value> {
+    std::iter::successors(Some(address), |value| base(space, value, is_pointer)).collect()
+}
+
+fn base<'v>(space: &AddressSpace, value: &'v Value, is_pointer: &dyn Fn(&Value) -> bool) -> Option<&'v Value> {
+    match &value.source {
+        Source::Binary(Op::Add, left, right) => {
+            let (left_rank, right_rank) = (rank(space, left, is_pointer), rank(space, right, is_pointer));
+            let is_right = right_rank > left_rank || (right_rank == left_rank && right.number.is_some() && right.number < left.number);
+            (left_rank.max(right_rank) > Rank::Index).then_some(if is_right { right } else { left })
+        }
+        Source::Binary(Op::Subtract, left, right) if rank(space, right, is_pointer) <= Rank::Unknown => Some(left),
+        // String functions round down to a vector's alignment.
+        Source::Binary(Op::And, left, mask) if mask.constant().is_some_and(|mask| !mask < 4096) => Some(left),
+        Source::Either(_) => start_of_loop(value),
+        _ => None,
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    /// A constant that is no address, or a scaled or widened integer.
+    Index,
+    /// Between two of these, the smaller is taken for a null pointer and the larger for its index.
+    Unknown,
+    TooLargeForAnIndex,
+    Mapped,
+    Pointer,
+}
+
+fn rank(space: &AddressSpace, value: &Value, is_pointer: &dyn Fn(&Value) -> bool) -> Rank {
+    let by_size = value.number.map(|number| (number as i64).unsigned_abs() >= LARGEST_OFFSET);
+    match &value.source {
+        Source::FrameAddress | Source::ThreadPointer | Source::ThreadLocal(..) => Rank::Pointer,
+        Source::Constant if value.number.is_some_and(|number| space.module_at(number).is_some()) || by_size == Some(true) => Rank::Mapped,
+        // A null pointer that the compiler knew about.
+        Source::Constant if value.number == Some(0) && is_pointer(value) => Rank::Pointer,
+        Source::Constant | Source::Load(_, ..8) => Rank::Index,
+        Source::Binary(Op::Add, left, right) if [left, right].iter().all(|term| rank(space, term, is_pointer) == Rank::Index) => Rank::Index,
+        Source::Binary(op, ..) if !matches!(op, Op::Add | Op::Subtract | Op::And) => Rank::Index,
+        _ if is_pointer(value) => Rank::Pointer,
+        _ if value.number.is_some_and(|number| space.dump.mappings.at(number).is_some()) => Rank::Mapped,
+        _ if by_size == Some(true) => Rank::TooLargeForAnIndex,
+        _ => Rank::Unknown,
+    }
+}
+
+/// For a pointer that a loop moves along, where it started.
+pub(crate) fn start_of_loop(value: &Value) -> Option<&Value> {
+    let mut starts = Vec::new();
+    let loops = gather_starts(value, &mut starts);
+    let first = *starts.first()?;
+    (loops && starts.iter().all(|start| start.is_same_as(first))).then_some(first)
+}
+
+/// Collects what `value` can be an offset from. Returns whether one of those is its own earlier turn.
+fn gather_starts<'v>(value: &'v Value, starts: &mut Vec<&'v Value>) -> bool {
+    match &value.source {
+        Source::EarlierTurn => true,
+        Source::Either(alternatives) => alternatives.iter().fold(false, |loops, value| gather_starts(value, starts) | loops),
+        Source::Binary(Op::Add | Op::Subtract | Op::And, left, step) if step.constant().is_some() => gather_starts(left, starts),
+        _ => {
+            starts.push(value);
+            false
+        }
+    }
+}

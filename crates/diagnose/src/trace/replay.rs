@@ -1,0 +1,297 @@
+//! Checks one way through a function against the dump, and works out the values along it.
+//!
+//! Every value gets a term. The dump fixes the registers and memory at the end, branches fix their conditions, and
+//! knowledge spreads forwards and backwards from there. A contradiction means that the program did not go this way.
+
+use cpu::function::Node;
+use cpu::{Effect, Expr, Flow, Memory, Op, Reg};
+
+use super::activation::Activation;
+use super::callees::Callees;
+
+const MOST_ROUNDS: usize = 16;
+
+#[derive(Clone, Debug)]
+pub(super) enum Step {
+    /// An instruction ran. For a conditional move, the second field may say which way it went.
+    Run(Node, Option<bool>),
+    /// Any of these ran, any number of times.
+    Skip(Vec<Node>),
+}
+
+impl Step {
+    pub fn run(node: Node) -> Step {
+        Step::Run(node, None)
+    }
+}
+
+/// The way contradicts the dump.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Impossible;
+
+/// What is known at the end of the way.
+#[derive(Clone, Copy)]
+pub(super) struct Ending<'a> {
+    /// `None` when the dump's memory is not to be trusted.
+    pub memory: Option<&'a dyn Memory>,
+    /// Whether callees may have written to memory since.
+    pub is_disturbed: bool,
+    /// A value that a callee received.
+    pub passed: Option<(&'a Expr, u64)>,
+}
+
+type Id = usize;
+
+#[derive(Clone, Copy)]
+enum Term {
+    Free,
+    Binary(Op, Id, Id),
+    Select(Id, Id, Id),
+    Load { address: Id, size: u8, stores_before: usize, is_private: bool },
+}
+
+struct Store {
+    address: Id,
+    /// 0 for any extent.
+    size: u32,
+    value: Id,
+    is_slot: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Moment {
+    node: Node,
+    registers: [Id; Reg::COUNT],
+    stores: usize,
+}
+
+pub(super) struct Replay<'a> {
+    activation: &'a Activation,
+    memory: Option<&'a dyn Memory>,
+    terms: Vec<Term>,
+    values: Vec<Option<u64>>,
+    stores: Vec<Store>,
+    /// The start of the way proper, which questions are about.
+    mark: Moment,
+    has_learnt: bool,
+}
+
+impl<'a> Replay<'a> {
+    /// `lead` is what ran before `way`, which ends where the activation stopped.
+    pub fn new(activation: &'a Activation, callees: &Callees, lead: &[Step], way: &[Step], ending: Ending<'a>) -> Result<Self, Impossible> {
+        let mut now = Moment { node: activation.stop, registers: std::array::from_fn(|id| id), stores: 0 };
+        let (terms, values) = (vec![Term::Free; Reg::COUNT], vec![None; Reg::COUNT]);
+        let mut replay = Replay { activation, memory: ending.memory, terms, values, stores: Vec::new(), mark: now, has_learnt: false };
+        let last = Step::run(activation.stop);
+        let steps: Vec<_> = lead.iter().chain(way).chain([&last]).collect();
+        for (index, step) in steps.iter().enumerate() {
+            if let Step::Run(node, _) = step {
+                replay.arrive(&mut now, *node);
+            }
+            if index == lead.len() {
+                replay.mark = now;
+            }
+            match (step, steps.get(index + 1)) {
+                (_, None) => {}
+                (Step::Run(_, choice), Some(next)) => replay.run(&mut now, callees, *choice, next)?,
+                (Step::Skip(nodes), _) => nodes.iter().for_each(|&node| replay.skip(&mut now, callees, node)),
+            }
+        }
+        for (register, value) in activation.registers.iter().flat_map(|registers| registers.iter()) {
+            replay.learn(now.registers[usize::from(register.0)], value)?;
+        }
+        if let Some((expr, value)) = ending.passed {
+            let passed = replay.term(expr, &now);
+            replay.learn(passed, value)?;
+        }
+        if ending.is_disturbed {
+            replay.store_anywhere();
+        }
+        replay.solve().map(|()| replay)
+    }
+
+    /// The value of `expr` at the start of the way, given that it is `known` if that is not `None`.
+    pub fn value(&mut self, expr: &Expr, known: Option<u64>) -> Result<Option<u64>, Impossible> {
+        let id = self.term(expr, &{ self.mark });
+        known.map_or(Ok(()), |known| self.learn(id, known))?;
+        self.solve().map(|()| self.values[id])
+    }
+
+    fn add(&mut self, term: Term, value: Option<u64>) -> Id {
+        self.terms.push(term);
+        self.values.push(value);
+        self.terms.len() - 1
+    }
+
+    fn term(&mut self, expr: &Expr, now: &Moment) -> Id {
+        let term = match expr {
+            Expr::Constant(value) => return self.add(Term::Free, Some(*value)),
+            Expr::Register(register) => return now.registers[usize::from(register.0)],
+            Expr::Load(address, size) => Term::Load {
+                is_private: self.activation.layout.slot(now.node, address).is_some_and(|slot| self.activation.is_private(slot)),
+                address: self.term(address, now),
+                size: *size,
+                stores_before: now.stores,
+            },
+            Expr::Binary(op, left, right) => Term::Binary(*op, self.term(left, now), self.term(right, now)),
+            Expr::Select(parts) => Term::Select(self.term(&parts[0], now), self.term(&parts[1], now), self.term(&parts[2], now)),
+            Expr::Unknown => Term::Free,
+        };
+        self.add(term, None)
+    }
+
+    fn arrive(&mut self, now: &mut Moment, node: Node) {
+        (now.node, now.stores) = (node, self.stores.len());
+        for register in [self.activation.cpu.sp, self.activation.cpu.fp] {
+            if let Some(value) = self.activation.pointer_at(node, register) {
+                now.registers[usize::from(register.0)] = self.add(Term::Free, Some(value));
+            }
+        }
+    }
+
+    fn run(&mut self, now: &mut Moment, callees: &Callees, choice: Option<bool>, next: &Step) -> Result<(), Impossible> {
+        let (activation, before) = (self.activation, *now);
+        let instruction = &activation.graph[before.node];
+        for effect in &instruction.effects {
+            match effect {
+                Effect::Set(register, value) => {
+                    let id = self.term(value, &before);
+                    now.registers[usize::from(register.0)] = id;
+                    if let (Some(choice), Term::Select(condition, ..)) = (choice, self.terms[id]) {
+                        self.learn(condition, choice.into())?;
+                    }
+                }
+                Effect::Store { address, size, value } => {
+                    let is_slot = activation.layout.slot(before.node, address).is_some();
+                    let (address, value) = (self.term(address, &before), self.term(value, &before));
+                    self.stores.push(Store { address, size: *size, value, is_slot });
+                }
+            }
+        }
+        match (&instruction.flow, next) {
+            (Flow::Branch(condition, target), Step::Run(next, _)) if *target != instruction.end() => {
+                let condition = self.term(condition, &before);
+                self.learn(condition, (activation.graph[*next].address == *target).into())?;
+            }
+            (Flow::Call(_), _) => self.skip(now, callees, before.node),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Forgets whatever an instruction may change.
+    fn skip(&mut self, now: &mut Moment, callees: &Callees, node: Node) {
+        let activation = self.activation;
+        let mut written = Vec::new();
+        for effect in &activation.graph[node].effects {
+            match effect {
+                Effect::Set(register, _) => written.push(*register),
+                Effect::Store { address, size, .. } => {
+                    let slot = activation.layout.slot(node, address);
+                    let address = slot.and_then(|slot| activation.address(slot)).or(address.constant());
+                    let (address, value) = (self.add(Term::Free, address), self.add(Term::Free, None));
+                    self.stores.push(Store { address, size: *size, value, is_slot: slot.is_some() });
+                }
+            }
+        }
+        if matches!(activation.graph[node].flow, Flow::Call(_)) {
+            let summary = callees.of_call(&activation.graph, node);
+            written.extend(summary.writes.iter());
+            if summary.stores {
+                self.store_anywhere();
+            }
+        }
+        for register in written {
+            now.registers[usize::from(register.0)] = self.add(Term::Free, None);
+        }
+    }
+
+    fn store_anywhere(&mut self) {
+        let unknown = self.add(Term::Free, None);
+        self.stores.push(Store { address: unknown, size: 0, value: unknown, is_slot: false });
+    }
+
+    fn learn(&mut self, id: Id, value: u64) -> Result<(), Impossible> {
+        match self.values[id].replace(value) {
+            Some(known) if known != value => return Err(Impossible),
+            known => self.has_learnt |= known.is_none(),
+        }
+        Ok(())
+    }
+
+    fn equate(&mut self, left: Id, right: Id) -> Result<(), Impossible> {
+        self.values[left].map_or(Ok(()), |value| self.learn(right, value))?;
+        self.values[right].map_or(Ok(()), |value| self.learn(left, value))
+    }
+
+    fn solve(&mut self) -> Result<(), Impossible> {
+        for _ in 0..MOST_ROUNDS {
+            self.has_learnt = false;
+            (0..self.terms.len()).chain((0..self.terms.len()).rev()).try_for_each(|id| self.propagate(id))?;
+            if !self.has_learnt {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn propagate(&mut self, id: Id) -> Result<(), Impossible> {
+        match self.terms[id] {
+            Term::Free => Ok(()),
+            Term::Binary(op, left, right) => match (op, self.values[id], self.values[left], self.values[right]) {
+                (_, _, Some(left), Some(right)) => self.learn(id, op.apply(left, right)),
+                (Op::Add, Some(sum), Some(known), None) => self.learn(right, sum.wrapping_sub(known)),
+                (Op::Add, Some(sum), None, Some(known)) => self.learn(left, sum.wrapping_sub(known)),
+                (Op::Subtract, Some(difference), None, Some(known)) => self.learn(left, difference.wrapping_add(known)),
+                (Op::SignExtend | Op::ZeroExtend, Some(wide), None, Some(bytes)) if self.width(left) <= bytes => {
+                    self.learn(left, cpu::extend(wide, bytes as u8, false))
+                }
+                _ => Ok(()),
+            },
+            Term::Select(condition, if_true, if_false) => match self.values[condition] {
+                Some(holds) => self.equate(id, if holds != 0 { if_true } else { if_false }),
+                None => Ok(()),
+            },
+            Term::Load { address, size, stores_before, is_private } => match self.values[address] {
+                Some(address) => self.load(id, address, size, stores_before, is_private),
+                None => Ok(()),
+            },
+        }
+    }
+
+    /// How many low bytes of a term can be other than zero.
+    fn width(&self, id: Id) -> u64 {
+        match self.terms[id] {
+            Term::Load { size, .. } => size.into(),
+            Term::Binary(Op::ZeroExtend, _, bytes) => self.values[bytes].unwrap_or(8),
+            _ => 8,
+        }
+    }
+
+    fn load(&mut self, id: Id, address: u64, size: u8, stores_before: usize, is_private: bool) -> Result<(), Impossible> {
+        let may_change = |store: &&Store| match self.values[store.address].filter(|_| store.size > 0) {
+            Some(start) => address.wrapping_sub(start) < store.size.into() || start.wrapping_sub(address) < size.into(),
+            None => store.is_slot || !is_private,
+        };
+        let (earlier, later) = self.stores.split_at(stores_before);
+        let is_exact = |store: &&Store| self.values[store.address] == Some(address) && store.size >= size.into();
+        let source = earlier.iter().rfind(may_change).filter(is_exact).map(|store| store.value);
+        let is_unchanged = !later.iter().any(|store| may_change(&store)) && !self.is_reused(address);
+        if let Some(value) = self.memory.filter(|_| is_unchanged).and_then(|memory| memory.integer(address, size)) {
+            self.learn(id, value)?;
+        }
+        match source {
+            Some(stored) if self.width(stored) <= size.into() => self.equate(id, stored),
+            Some(stored) if let Some(value) = self.values[stored] => self.learn(id, cpu::extend(value, size, false)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether `address` is in stack that the function gave up before it stopped, which others may have used since.
+    fn is_reused(&self, address: u64) -> bool {
+        const LARGEST_FRAME: u64 = 1 << 20;
+        let Activation { graph, stop, registers, cpu, .. } = self.activation;
+        let sp = registers.as_ref().and_then(|registers| registers.get(cpu.sp));
+        graph[*stop].flow != Flow::Next && sp.is_some_and(|sp| (1..LARGEST_FRAME).contains(&sp.wrapping_sub(address)))
+    }
+}

@@ -1,0 +1,103 @@
+//! Where a value came from.
+
+use cpu::function::{Node, Slot};
+use cpu::{Memory, Op, Reg};
+use symbols::Import;
+
+/// A value and its history. Plain copies are folded in: they only add sightings and steps.
+#[derive(Clone, Debug)]
+pub(crate) struct Value {
+    pub source: Source,
+    /// What it was, where the dump proves that.
+    pub number: Option<u64>,
+    /// Where it was kept, nearest first.
+    pub sightings: Vec<Sighting>,
+    /// The instructions that made and moved it, nearest first.
+    pub steps: Vec<u64>,
+    /// The frame whose code made it.
+    pub frame: usize,
+    /// Equal for two copies of one value.
+    pub birth: Option<(Option<Node>, Location)>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Source {
+    Constant,
+    /// An address in a stack frame.
+    FrameAddress,
+    ThreadPointer,
+    /// The address of a thread-local of the module at this address, as the dynamic linker gives it.
+    ThreadLocal(Import, u64),
+    /// So many bytes at an address.
+    Load(Box<Value>, u8),
+    Binary(Op, Box<Value>, Box<Value>),
+    Returned(Box<Callee>),
+    /// One of these. The dump does not tell which.
+    Either(Vec<Value>),
+    /// The same value, one turn of a loop earlier.
+    EarlierTurn,
+    /// Why the trace stops.
+    Unknown(&'static str),
+}
+
+/// The function whose result a value is.
+#[derive(Clone, Debug)]
+pub(crate) struct Callee {
+    pub address: Option<u64>,
+    pub symbol: Option<String>,
+    /// The pointer that an indirect call went through.
+    pub pointer: Option<Value>,
+}
+
+/// Where a value can be kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Location {
+    Register(Reg),
+    /// So many bytes of a stack frame.
+    Slot(Slot, u8),
+}
+
+/// A value in one place at one instruction.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Sighting {
+    pub frame: usize,
+    pub node: Node,
+    pub location: Location,
+}
+
+impl Value {
+    pub fn new(source: Source, number: Option<u64>, frame: usize) -> Value {
+        Value { source, number, sightings: Vec::new(), steps: Vec::new(), frame, birth: None }
+    }
+
+    pub fn constant(&self) -> Option<u64> {
+        self.number.filter(|_| matches!(self.source, Source::Constant))
+    }
+
+    /// Its number, or else what it would be if memory had not changed since.
+    pub fn presumed(&self, memory: &dyn Memory) -> Option<u64> {
+        self.number.or_else(|| match &self.source {
+            Source::Load(address, size) => memory.integer(address.presumed(memory)?, *size),
+            Source::Binary(op, left, right) => Some(op.apply(left.presumed(memory)?, right.presumed(memory)?)),
+            _ => None,
+        })
+    }
+
+    /// The integer that this one was widened from, if any.
+    pub fn narrow(&self) -> Option<&Value> {
+        match &self.source {
+            Source::Binary(Op::ZeroExtend | Op::SignExtend, inner, _) => Some(inner),
+            _ => None,
+        }
+    }
+
+    /// Itself, then each integer that it was widened from.
+    pub fn widths(&self) -> impl Iterator<Item = &Value> {
+        std::iter::successors(Some(self), |value| value.narrow())
+    }
+
+    pub fn is_same_as(&self, other: &Value) -> bool {
+        let (own, other) = (self.widths().last().unwrap_or(self), other.widths().last().unwrap_or(other));
+        own.birth.is_some() && own.birth == other.birth && own.frame == other.frame
+    }
+}

@@ -1,0 +1,116 @@
+//! The report as people read it: the answer, then the evidence, then the stack.
+
+mod evidence;
+mod names;
+mod stacks;
+
+use std::borrow::Cow;
+use std::fmt::{self, Display, Formatter};
+
+use anstyle::{AnsiColor, Style};
+pub use names::short_name;
+
+use crate::{Access, Report};
+
+const ANSWER: Style = AnsiColor::Red.on_default().bold();
+const STRONG: Style = Style::new().bold();
+const QUIET: Style = Style::new().dimmed();
+const FINDING: Style = AnsiColor::Cyan.on_default();
+const WARNING: Style = AnsiColor::Yellow.on_default();
+const PLAIN: Style = Style::new();
+
+/// A report that displays as text.
+#[derive(Clone, Copy, Debug)]
+pub struct Text<'a> {
+    report: &'a Report,
+    all_threads: bool,
+    colour: bool,
+}
+
+/// Text from a dump, with anything that could steer a terminal or reorder a line written as an escape.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let is_unsafe = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(is_unsafe) {
+        return text.into();
+    }
+    text.chars().map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.into() }).collect()
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+fn width(text: &str) -> usize {
+    printable(text).chars().count()
+}
+
+impl<'a> Text<'a> {
+    pub(crate) fn new(report: &'a Report) -> Self {
+        Text { report, all_threads: false, colour: false }
+    }
+
+    /// Shows every thread and every frame, where the default fits one screen.
+    #[must_use]
+    pub fn all_threads(self, all_threads: bool) -> Self {
+        Text { all_threads, ..self }
+    }
+
+    /// Adds ANSI colours.
+    #[must_use]
+    pub fn colour(self, colour: bool) -> Self {
+        Text { colour, ..self }
+    }
+
+    /// Writes one line. All output goes through here, so nothing from a dump reaches a terminal raw.
+    fn line(&self, out: &mut Formatter, parts: &[(Style, &str)]) -> fmt::Result {
+        let last = parts.iter().rposition(|(_, text)| !text.trim().is_empty());
+        for (index, &(style, text)) in parts.iter().enumerate().take(last.map_or(0, |last| last + 1)) {
+            let style = if self.colour { style } else { PLAIN };
+            let text = printable(text);
+            write!(out, "{style}{}{style:#}", if Some(index) == last { text.trim_end() } else { &text })?;
+        }
+        writeln!(out)
+    }
+
+    /// `shop (pid 812), SIGSEGV (SEGV_MAPERR): 4-byte read at 0x18, field `zip` of struct address`
+    fn facts(&self) -> String {
+        let Report { process, crash, .. } = self.report;
+        let mut facts = file_name(process.executable.as_deref().unwrap_or("process")).to_owned();
+        facts.extend(process.pid.map(|pid| format!(" (pid {pid})")));
+        facts.extend(crash.signal.as_ref().map(|signal| format!(", {signal}")));
+        facts.extend(crash.code.as_ref().map(|code| format!(" ({code})")));
+        if let Some(address) = crash.address {
+            let size = crash.size.map(|size| format!("{size}-byte ")).unwrap_or_default();
+            facts += &match crash.access {
+                Some(Access::Read) => format!(": {size}read at {address}"),
+                Some(Access::Write) => format!(": {size}write at {address}"),
+                Some(Access::Execute) => format!(": jump to {address}"),
+                _ => format!(": access at {address}"),
+            };
+        }
+        let field = crash.field.as_ref();
+        facts.extend(field.map(|field| format!(", field `{}` of {}", field.name, short_name(&field.parent))));
+        facts
+    }
+}
+
+impl Display for Text<'_> {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        const LONGEST_MESSAGE: usize = 12;
+        let Report { crash, warnings, .. } = self.report;
+        self.line(out, &[(ANSWER, &crash.summary)])?;
+        self.line(out, &[(PLAIN, &self.facts())])?;
+        if let Some(message) = crash.message.as_ref().filter(|message| !crash.summary.contains(*message)) {
+            message.lines().take(LONGEST_MESSAGE).try_for_each(|line| self.line(out, &[(FINDING, line)]))?;
+        }
+        crash.notes.iter().try_for_each(|note| self.line(out, &[(PLAIN, note)]))?;
+        self.source(out)?;
+        self.disassembly(out)?;
+        self.locals(out)?;
+        self.stacks(out)?;
+        if !warnings.is_empty() {
+            writeln!(out)?;
+        }
+        warnings.iter().try_for_each(|warning| self.line(out, &[(WARNING, "warning: "), (PLAIN, &warning.message)]))
+    }
+}

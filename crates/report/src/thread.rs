@@ -1,0 +1,82 @@
+//! Threads and their stacks.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Address, FoundBy, Role, records};
+
+records! {
+    /// One thread.
+    pub struct Thread {
+        /// Its id.
+        pub id: u64,
+        /// Its name, where the dump keeps one.
+        pub name: Option<String>,
+        /// Innermost first. A cycle that repeats four times or more appears once.
+        pub frames: Vec<Frame>,
+        /// The runs of `frames` that repeat.
+        pub cycles: Vec<Cycle>,
+        /// The middle of a very deep stack that does not repeat.
+        pub gap: Option<Gap>,
+        /// How many frames there are unfolded, inlined ones included.
+        pub frame_count: u64,
+        /// Why the stack ends before the thread's first function, if it does.
+        pub stopped: Option<String>,
+    }
+
+    /// A real or an inlined call.
+    pub struct Frame {
+        /// The program counter, or the return address unadjusted.
+        pub address: Option<Address>,
+        /// The file name of its module.
+        pub module: Option<String>,
+        /// The distance of `address` from that module's base.
+        pub offset: Option<Address>,
+        /// Its demangled name.
+        pub function: Option<String>,
+        /// Its source file.
+        pub file: Option<String>,
+        /// Its line.
+        pub line: Option<u32>,
+        /// Whether it was inlined into the next frame.
+        pub inlined: bool,
+        /// How it was found.
+        pub found_by: FoundBy,
+        /// Whose code it is.
+        pub role: Role,
+        /// Given for the first frames of the crashed thread whose role is `program`.
+        pub arguments: Vec<Variable>,
+        /// Given for the blamed frame.
+        pub locals: Vec<Variable>,
+    }
+
+    /// An argument or a local variable.
+    pub struct Variable {
+        /// Its name.
+        pub name: String,
+        /// Its type.
+        pub r#type: String,
+        /// Its value as source would spell it, or null where there is none to show.
+        pub value: Option<String>,
+        /// Whether the value is null because the compiler kept none. Otherwise the dump lacks it.
+        pub optimised_out: bool,
+    }
+
+    /// Frames that appear once and occur several times in a row.
+    pub struct Cycle {
+        /// The index of the first.
+        pub start: usize,
+        /// How many frames one turn has.
+        pub length: usize,
+        /// How many turns there are.
+        pub count: u64,
+    }
+
+    /// Frames that were left out.
+    pub struct Gap {
+        /// The index of the first frame after them.
+        pub start: usize,
+        /// How many there are.
+        pub count: u64,
+    }
+}

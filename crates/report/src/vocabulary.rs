@@ -1,0 +1,128 @@
+//! The enumerations of the JSON. Each keeps a value from a later release as `Other`.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+macro_rules! vocabularies {
+    ($($(#[$about:meta])* $name:ident { $($variants:tt)* })*) => {$(
+        $(#[$about])*
+        #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+        #[serde(rename_all = "kebab-case")]
+        #[non_exhaustive]
+        pub enum $name {
+            $($variants)*
+            /// A value that a later release added.
+            #[serde(untagged)]
+            Other(String),
+        }
+    )*};
+}
+
+vocabularies! {
+    /// What went wrong.
+    Kind {
+        /// The pointer was below 4096 before any offset or index was added.
+        NullDereference,
+        /// Control went to null.
+        NullCall,
+        /// Control went to other memory that is not code.
+        BadJump,
+        /// The address is outside what the CPU can map.
+        NonCanonicalAddress,
+        /// Nothing is mapped at the address.
+        UnmappedAddress,
+        /// The mapping forbids the access.
+        ProtectionViolation,
+        /// The mapped file is shorter than its mapping.
+        PastEndOfFile,
+        /// The instruction needs an aligned address.
+        MisalignedAccess,
+        /// The thread ran off its stack.
+        StackOverflow,
+        /// Integer division by zero.
+        DivideByZero,
+        /// The quotient of an integer division does not fit.
+        DivideOverflow,
+        /// A deliberate trap.
+        Trap,
+        /// An instruction that the CPU lacks or forbids.
+        IllegalInstruction,
+        /// An abort by a failed assertion.
+        AssertionFailure,
+        /// An abort by the allocator.
+        HeapCorruption,
+        /// An abort by the stack protector.
+        StackSmashing,
+        /// An abort by a C++ exception that nothing caught.
+        UncaughtException,
+        /// An abort by a Rust panic.
+        RustPanic,
+        /// Any other abort.
+        Abort,
+        /// A signal that no instruction raised.
+        Killed,
+        /// A snapshot of a running process.
+        NoCrash,
+        /// There is not enough evidence.
+        #[default]
+        Unknown,
+    }
+
+    /// What memory was wanted for.
+    Access {
+        /// A load.
+        #[default]
+        Read,
+        /// A store, or an instruction that both loads and stores.
+        Write,
+        /// An instruction fetch.
+        Execute,
+    }
+
+    /// How a frame was found.
+    FoundBy {
+        /// The thread's registers.
+        #[default]
+        Context,
+        /// The callee's unwind table.
+        Cfi,
+        /// The registers that the kernel saved for a signal handler.
+        SignalFrame,
+        /// The return address left by a call that reached no code.
+        ReturnAddress,
+        /// The callee's frame pointer.
+        FramePointer,
+        /// The callee's instructions.
+        Prologue,
+        /// The caller's call, and a jump from there to the callee.
+        TailCall,
+        /// A search of the stack: a guess.
+        Scan,
+    }
+
+    /// Whose code a frame is in.
+    Role {
+        /// The program's, or a library's that is not a language's own.
+        #[default]
+        Program,
+        /// libc's, the vdso's, a standard library's, or a fatal-error helper's.
+        Runtime,
+        /// It ran after the fault, in a signal handler.
+        Handler,
+    }
+
+    /// How much a module's files say about its code.
+    Symbols {
+        /// Lines, inlined calls and variables.
+        Dwarf,
+        /// The names of all functions.
+        SymbolTable,
+        /// The names of exported functions.
+        Exports,
+        /// No names.
+        None,
+        /// No file was found.
+        #[default]
+        Missing,
+    }
+}

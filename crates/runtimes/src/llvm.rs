@@ -1,0 +1,29 @@
+//! LLVM, in any program that embeds it.
+
+use report::Kind;
+use symbols::AddressSpace;
+
+use crate::{Abort, Call, Runtime, Scene};
+
+pub(crate) struct Llvm;
+
+const FATAL_ERROR_HELPERS: &[&str] = &[
+    "llvm::report_fatal_error",
+    "llvm::reportFatalInternalError",
+    "llvm::reportFatalUsageError",
+    "llvm::report_bad_alloc_error",
+    "llvm::llvm_unreachable_internal",
+];
+
+impl Runtime for Llvm {
+    fn owns(&self, _: &AddressSpace, call: &Call) -> bool {
+        FATAL_ERROR_HELPERS.contains(&call.name())
+    }
+
+    fn explain(&self, scene: &Scene) -> Option<Abort> {
+        scene.find(FATAL_ERROR_HELPERS)?;
+        let takes_text = |call: &&Call| call.location.function.as_ref().is_some_and(|name| name.contains("(char const*"));
+        let helper = scene.calls.iter().filter(|call| self.owns(scene.space, call)).find(takes_text);
+        Some(Abort::new(Kind::Abort, helper.and_then(|call| scene.string_argument(call, 0))))
+    }
+}

@@ -1,0 +1,168 @@
+//! A dump together with its modules' files.
+
+use std::ops::Range;
+use std::panic::resume_unwind;
+use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread::Builder;
+
+use cpu::function::Graph;
+use cpu::{Cpu, Direction, Flow, Memory};
+use dump::Dump;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::modules::{self, Context};
+use crate::search::{Finder, Store};
+use crate::{Binary, Location, Module, Symbol};
+
+/// The crashed process. As [`Memory`], it fills in the code and constants that the dump left out.
+pub struct AddressSpace<'a> {
+    /// The dump.
+    pub dump: &'a Dump,
+    /// Its CPU.
+    pub cpu: &'static Cpu,
+    store: &'a Store,
+    finder: Finder,
+    modules: Vec<Module>,
+}
+
+impl<'a> AddressSpace<'a> {
+    /// Lists the modules. Their files are opened when an address in them is first asked about.
+    pub fn new(dump: &'a Dump, dump_folder: Option<&Path>, store: &'a Store) -> Self {
+        let finder = store.finder(dump_folder);
+        let modules = modules::list(Context { dump, store, finder: &finder });
+        AddressSpace { dump, cpu: dump.cpu, store, finder, modules }
+    }
+
+    /// Every module, in order of address.
+    pub fn modules(&self) -> &[Module] {
+        &self.modules
+    }
+
+    /// The module that holds `address`.
+    pub fn module_at(&self, address: u64) -> Option<&Module> {
+        let below = &self.modules[..self.modules.partition_point(|module| module.range.start <= address)];
+        below.last().filter(|module| module.range.contains(&address))
+    }
+
+    /// A module's files, and what to add to their addresses.
+    pub fn binary<'m>(&self, module: &'m Module) -> Option<(&'m Binary, u64)> {
+        let binary = module.binary(Context { dump: self.dump, store: self.store, finder: &self.finder })?;
+        Some((binary, binary.file.headers.bias(module.range.start)))
+    }
+
+    /// The files of the module that holds `address`, and that address in their terms.
+    pub fn binary_at(&self, address: u64) -> Option<(&Binary, u64)> {
+        let (binary, bias) = self.binary(self.module_at(address)?)?;
+        Some((binary, address.wrapping_sub(bias)))
+    }
+
+    fn in_process(range: Range<u64>, address: u64, in_file: u64) -> Range<u64> {
+        let bias = address.wrapping_sub(in_file);
+        range.start.wrapping_add(bias)..range.end.wrapping_add(bias)
+    }
+
+    /// The function or variable that holds `address`.
+    pub fn symbol_at(&self, address: u64) -> Option<Symbol> {
+        let (binary, in_file) = self.binary_at(address)?;
+        binary.symbol_at(in_file).map(|symbol| Symbol { range: Self::in_process(symbol.range, address, in_file), ..symbol })
+    }
+
+    /// The contiguous part of a function that holds `address`. Empty where only its start is known.
+    pub fn function_extent(&self, address: u64) -> Option<Range<u64>> {
+        let (binary, in_file) = self.binary_at(address)?;
+        Some(Self::in_process(binary.function_extent(in_file)?, address, in_file))
+    }
+
+    /// Where the function that holds `address` is entered. For a cold part, that is in another extent.
+    pub fn function_entry(&self, address: u64) -> Option<u64> {
+        let (binary, in_file) = self.binary_at(address)?;
+        let hot_part = binary.symbol_at(in_file).and_then(|symbol| {
+            let (name, _) = symbol.name.split_once(".cold").or(symbol.name.split_once(".warm"))?;
+            binary.symbol_named(name)
+        });
+        let entry = hot_part.map(|symbol| symbol.range).or_else(|| binary.function_extent(in_file))?;
+        Some(Self::in_process(entry, address, in_file).start)
+    }
+
+    /// The control-flow graph of the function that is entered at `entry`. See [`Graph::build`].
+    pub fn graph(&self, entry: u64, most_outside: usize) -> Option<Graph> {
+        let extent = self.function_extent(entry).filter(|_| !self.is_linkage_table(entry));
+        Graph::build(self.cpu, self, entry, extent, most_outside)
+    }
+
+    /// Whether `address` is in a PLT, whose stubs share one unwind entry but are not one function.
+    pub fn is_linkage_table(&self, address: u64) -> bool {
+        let section = self.binary_at(address).and_then(|(binary, in_file)| binary.section_name(in_file));
+        section.is_some_and(|name| name.starts_with(".plt") || name == ".iplt")
+    }
+
+    /// Where a call to `target` ends up after any PLT stub, and the slot that the stub reads.
+    /// A stub that the dynamic linker has not bound yet leads back into the PLT.
+    pub fn through_stub(&self, target: u64) -> (u64, Option<u64>) {
+        const LONGEST_STUB: usize = 8;
+        let followed = || {
+            let stub = Graph::build(self.cpu, self, target, None, LONGEST_STUB)?;
+            let jump = (0..stub.len()).find(|&node| stub[node].flow != Flow::Next)?;
+            let slot = stub.target_slot(jump).filter(|_| matches!(stub[jump].flow, Flow::Jump(_)))?;
+            Some((self.pointer(slot)? & self.dump.code_address_mask, Some(slot)))
+        };
+        self.symbol_at(target).is_none().then(followed).flatten().unwrap_or((target, None))
+    }
+
+    /// The functions that run at `address`, innermost first. There is always at least one.
+    pub fn locate(&self, address: u64) -> Vec<Location> {
+        self.binary_at(address).map_or_else(|| vec![Location::default()], |(binary, in_file)| binary.locate(in_file))
+    }
+
+    /// [`AddressSpace::locate`] for many addresses, with the modules shared out among threads.
+    pub fn locate_all(&self, addresses: impl IntoIterator<Item = u64>) -> FxHashMap<u64, Vec<Location>> {
+        let mut addresses: Vec<_> = addresses.into_iter().collect::<FxHashSet<_>>().into_iter().collect();
+        addresses.sort_unstable();
+        let base = |address: &u64| self.module_at(*address).map(|module| module.range.start);
+        let batches: Vec<_> = addresses.chunk_by(|left, right| base(left) == base(right)).collect();
+        let next = AtomicUsize::new(0);
+        let work = || {
+            let mut located = Vec::new();
+            while let Some(&batch) = batches.get(next.fetch_add(1, Ordering::Relaxed)) {
+                if let Some(debug_info) = self.binary_at(batch[0]).and_then(|(binary, _)| binary.debug_info()) {
+                    debug_info.prepare(batch.iter().filter_map(|&address| Some(self.binary_at(address)?.1)));
+                }
+                located.extend(batch.iter().map(|&address| (address, self.locate(address))));
+            }
+            located
+        };
+        let threads = std::thread::available_parallelism().map_or(1, usize::from).min(batches.len());
+        std::thread::scope(|scope| {
+            let helpers: Vec<_> = (1..threads).filter_map(|_| Builder::new().spawn_scoped(scope, work).ok()).collect();
+            let joined = helpers.into_iter().flat_map(|helper| helper.join().unwrap_or_else(|panic| resume_unwind(panic)));
+            work().into_iter().chain(joined).collect()
+        })
+    }
+
+    /// Whether `address` is executable, if that is known.
+    pub fn is_code(&self, address: u64) -> Option<bool> {
+        match (self.dump.mappings.allows(address, Direction::Execute), self.module_at(address)) {
+            // gcore gives a whole mapping's permissions only where it saves the contents.
+            (None, Some(_)) => self.binary_at(address).map(|(binary, in_file)| binary.is_code(in_file)),
+            (None, None) => Some(false),
+            (known, _) => known,
+        }
+    }
+
+    /// A pointer in memory.
+    pub fn pointer(&self, address: u64) -> Option<u64> {
+        self.integer(address, self.cpu.word)
+    }
+}
+
+impl Memory for AddressSpace<'_> {
+    fn read(&self, address: u64, buffer: &mut [u8]) -> usize {
+        let saved = self.dump.memory.read(address, buffer);
+        if saved == buffer.len() {
+            return saved;
+        }
+        let rest = self.binary_at(address.wrapping_add(saved as u64));
+        saved + rest.map_or(0, |(binary, in_file)| binary.read(in_file, &mut buffer[saved..]))
+    }
+}

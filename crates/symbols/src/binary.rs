@@ -1,0 +1,240 @@
+//! One build of an executable or a library, with its debug files.
+
+use std::io::Read;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use cpu::Memory;
+
+use crate::cfi::{Row, Tables};
+use crate::dwarf::{DebugInfo, Scope};
+use crate::elf::{Elf, Import};
+use crate::search::Finder;
+use crate::symbol_table::{Symbol, SymbolTable};
+use crate::{demangle, demangle::demangled};
+
+/// The most that MiniDebugInfo may inflate to.
+const LARGEST_MINI_DEBUG_INFO: u64 = 256 << 20;
+
+/// Everything known about one build. Addresses are the file's own, and each part is read on first use.
+pub struct Binary {
+    /// The binary itself, or its debug file where only that was found.
+    pub(crate) file: Arc<Elf>,
+    has_code: bool,
+    finder: Finder,
+    debug_file: OnceLock<Option<Arc<Elf>>>,
+    symbol_tables: OnceLock<Vec<(SymbolTable, Detail)>>,
+    own_tables: Option<Tables>,
+    debug_tables: OnceLock<Option<Tables>>,
+    debug_info: OnceLock<Option<DebugInfo>>,
+}
+
+/// How much a binary's files say about its code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Detail {
+    /// No names.
+    Nothing,
+    /// The names of exported functions.
+    Exports,
+    /// The names of all functions.
+    SymbolTable,
+    /// Lines, inlined calls and variables.
+    Dwarf,
+}
+
+/// A function and a place in its source.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Location {
+    /// Its demangled name.
+    pub function: Option<String>,
+    /// The source file.
+    pub file: Option<String>,
+    /// The line.
+    pub line: Option<u32>,
+}
+
+impl Binary {
+    pub(crate) fn new(file: Elf, finder: Finder) -> Binary {
+        let file = Arc::new(file);
+        let (debug_file, symbol_tables, debug_tables, debug_info) = Default::default();
+        let (has_code, own_tables) = (file.has_code(), Tables::new(file.clone()));
+        Binary { file, has_code, finder, debug_file, symbol_tables, own_tables, debug_tables, debug_info }
+    }
+
+    /// Where the code was found. `None` if it came from the dump, or if there is only a debug file.
+    pub fn path(&self) -> Option<&Path> {
+        self.file.path.as_deref().filter(|_| self.has_code)
+    }
+
+    /// Where the debug information was found.
+    pub fn debug_path(&self) -> Option<&Path> {
+        self.debug_file()?.path.as_deref()
+    }
+
+    /// Where one of its source files is. A relative path is taken from the binary's folder.
+    pub fn source_file(&self, recorded: &Path) -> Option<PathBuf> {
+        let beside = self.file.path.as_deref().and_then(Path::parent).map(|folder| folder.join(recorded));
+        self.finder.rooted(recorded).filter(|_| recorded.is_absolute()).chain(beside).find(|path| path.is_file())
+    }
+
+    /// Whether we have its code and constants.
+    pub fn has_code(&self) -> bool {
+        self.has_code
+    }
+
+    /// How much its files say.
+    pub fn detail(&self) -> Detail {
+        let from_symbols = || self.symbol_tables().iter().map(|(_, detail)| *detail).max().unwrap_or(Detail::Nothing);
+        if self.debug_file().is_some_and(|file| file.has_dwarf()) { Detail::Dwarf } else { from_symbols() }
+    }
+
+    fn debug_file(&self) -> Option<&Arc<Elf>> {
+        let find = || match self.file.has_dwarf() {
+            true => Some(self.file.clone()),
+            false => self.finder.debug_file(&self.file).map(Arc::new),
+        };
+        self.debug_file.get_or_init(find).as_ref()
+    }
+
+    /// Its DWARF.
+    pub fn debug_info(&self) -> Option<&DebugInfo> {
+        let load = || {
+            let file = self.debug_file().filter(|file| file.has_dwarf())?;
+            Some(DebugInfo::new(file.clone(), self.file.path.clone(), self.finder.clone()))
+        };
+        self.debug_info.get_or_init(load).as_ref()
+    }
+
+    fn symbol_tables(&self) -> &[(SymbolTable, Detail)] {
+        self.symbol_tables.get_or_init(|| {
+            let table = |contents, detail| (SymbolTable::new(contents, self.file.headers.word), detail);
+            let full = |file: &Elf| {
+                let contents = (file.section(".symtab")?.all(), file.section(".strtab")?.all());
+                Some(table(contents, Detail::SymbolTable))
+            };
+            match self.debug_file().and_then(|file| full(file)).or_else(|| full(&self.file)) {
+                Some(all) => vec![all],
+                // MiniDebugInfo leaves out what is exported.
+                None => {
+                    let exports = self.file.dynamic_symbols().map(|contents| table(contents, Detail::Exports));
+                    exports.into_iter().chain(self.mini_debug_info().and_then(|file| full(&file))).collect()
+                }
+            }
+        })
+    }
+
+    fn mini_debug_info(&self) -> Option<Elf> {
+        let (decoder, mut bytes) = (dump::decompress(self.file.section(".gnu_debugdata")?.all())?, Vec::new());
+        decoder.take(LARGEST_MINI_DEBUG_INFO).read_to_end(&mut bytes).ok()?;
+        Elf::parse(bytes.into(), None)
+    }
+
+    /// The function or variable that holds `address`.
+    pub fn symbol_at(&self, address: u64) -> Option<Symbol> {
+        let extent = self.file.headers.extent();
+        let in_table = |(table, detail): &(SymbolTable, Detail)| {
+            let symbol = table.at(address, &extent)?;
+            // A symbol without a size runs to the next one, but only if no names were stripped in between.
+            let start = symbol.range.start;
+            let reaches = || {
+                *detail == Detail::SymbolTable
+                    && self.file.section_range(address).is_some_and(|section| section.contains(&start))
+                    && self.unwind_extent(address).is_none_or(|function| function.start <= start)
+            };
+            (!symbol.range.is_empty() || start == address || reaches()).then_some(symbol)
+        };
+        self.symbol_tables().iter().filter_map(in_table).max_by_key(|symbol| symbol.range.start)
+    }
+
+    /// The symbol with this mangled name.
+    pub fn symbol_named(&self, name: &str) -> Option<Symbol> {
+        self.symbol_tables().iter().find_map(|(table, _)| table.named(name))
+    }
+
+    /// The thread-local that holds this offset of the module's block.
+    pub fn thread_local_at(&self, offset: u64) -> Option<Symbol> {
+        self.symbol_tables().iter().find_map(|(table, _)| table.thread_local_at(offset))
+    }
+
+    /// For an executable, where its thread-locals start relative to the thread pointer.
+    pub fn thread_block_offset(&self) -> Option<u64> {
+        let block = self.file.headers.all(object::elf::PT_TLS).next()?;
+        let aligned = |size: u64| size.checked_next_multiple_of(block.alignment.max(1));
+        match self.file.headers.cpu()?.thread_control_block {
+            Some(size) => aligned(size),
+            None => aligned(block.memory_size).map(u64::wrapping_neg),
+        }
+    }
+
+    /// What the dynamic linker puts in the slot at `address`.
+    pub fn import(&self, address: u64) -> Option<Import> {
+        self.file.import(address)
+    }
+
+    fn in_unwind_tables<T>(&self, find: impl Fn(&Tables) -> Option<T>) -> Option<T> {
+        let separate = || Tables::new(self.debug_file().filter(|file| !Arc::ptr_eq(file, &self.file))?.clone());
+        self.own_tables.as_ref().and_then(&find).or_else(|| find(self.debug_tables.get_or_init(separate).as_ref()?))
+    }
+
+    /// The unwind rules at `address`.
+    pub fn unwind_row(&self, address: u64) -> Option<Row> {
+        self.in_unwind_tables(|tables| tables.row(address))
+    }
+
+    fn unwind_extent(&self, address: u64) -> Option<Range<u64>> {
+        self.in_unwind_tables(|tables| tables.extent(address))
+    }
+
+    /// The contiguous part of a function that holds `address`. Empty where only its start is known.
+    pub fn function_extent(&self, address: u64) -> Option<Range<u64>> {
+        self.unwind_extent(address).or_else(|| Some(self.symbol_at(address)?.range))
+    }
+
+    /// Whether `address` is in an executable segment.
+    pub fn is_code(&self, address: u64) -> bool {
+        self.file.headers.loads().any(|segment| {
+            segment.is_executable && address.wrapping_sub(segment.address) < segment.memory_size
+        })
+    }
+
+    /// The addresses of its writable segments.
+    pub fn data_ranges(&self) -> impl Iterator<Item = Range<u64>> {
+        let writable = self.file.headers.loads().filter(|segment| segment.is_writable);
+        writable.map(|segment| segment.address..segment.address.saturating_add(segment.memory_size))
+    }
+
+    /// The name of the section that holds `address`.
+    pub fn section_name(&self, address: u64) -> Option<&str> {
+        self.file.sections.iter().find(|section| section.addresses.contains(&address)).map(|section| &*section.name)
+    }
+
+    /// The functions that run at `address`: the innermost inlined one first, and the real one last.
+    pub fn scopes(&self, address: u64) -> Vec<Scope> {
+        self.debug_info().map(|debug_info| debug_info.scopes(address)).unwrap_or_default()
+    }
+
+    /// The names and lines of [`Binary::scopes`]. There is always at least one.
+    pub fn locate(&self, address: u64) -> Vec<Location> {
+        let mut locations = self.debug_info().map(|debug_info| debug_info.locate(address)).unwrap_or_default();
+        let mut real = locations.pop().unwrap_or_default();
+        // gcc records no qualified name for a C++ function that is local to its file, but the symbol has one.
+        if real.function.as_ref().is_none_or(|name| !name.contains([':', '(']))
+            && let Some(symbol) = self.symbol_at(address)
+        {
+            real.function = demangled(&symbol.name).or(real.function).or_else(|| Some(demangle(&symbol.name)));
+        }
+        locations.push(real);
+        locations
+    }
+}
+
+/// The code and constants. Writable segments are left out: the process may have changed them.
+impl Memory for Binary {
+    fn read(&self, address: u64, buffer: &mut [u8]) -> usize {
+        let mut constant = self.file.headers.loads().filter(|segment| self.has_code && !segment.is_writable);
+        let Some(segment) = constant.find(|segment| segment.file_addresses().contains(&address)) else { return 0 };
+        let rest = self.file.bytes.get(segment.offset as usize..).unwrap_or_default();
+        (segment.address, &rest[..rest.len().min(segment.file_size as usize)]).read(address, buffer)
+    }
+}

@@ -1,0 +1,61 @@
+//! Symbols as their authors wrote them.
+
+use cpp_demangle::{DemangleOptions, Symbol};
+
+/// Demangles a Rust or C++ symbol, and drops what compilers and linkers append: `.cold`, `.llvm.123`, `@GLIBC_2.2`.
+pub fn demangle(symbol: &str) -> String {
+    demangled(symbol).unwrap_or_else(|| without_suffix(symbol).to_owned())
+}
+
+/// Demangles the name in a C++ `type_info`.
+pub fn demangle_type(name: &str) -> String {
+    // gcc marks a type that is local to its file with a star.
+    let symbol = format!("_ZTS{}", name.trim_start_matches('*'));
+    let readable = demangled(&symbol).and_then(|text| Some(text.strip_prefix("typeinfo name for ")?.to_owned()));
+    readable.unwrap_or_else(|| name.to_owned())
+}
+
+pub(crate) fn demangled(symbol: &str) -> Option<String> {
+    // Both crates also accept names without the underscore, and would garble plain C ones.
+    let symbol = Some(without_suffix(symbol)).filter(|symbol| symbol.starts_with("_R") || symbol.starts_with("_Z"))?;
+    match rustc_demangle::try_demangle(symbol) {
+        Ok(rust) => Some(format!("{rust:#}")),
+        Err(_) => Symbol::new(symbol).ok()?.demangle_with_options(&DemangleOptions::new().no_return_type()).ok(),
+    }
+}
+
+fn without_suffix(symbol: &str) -> &str {
+    const CLONES: [&str; 10] =
+        ["cold", "warm", "part", "isra", "constprop", "llvm", "lto_priv", "localalias", "specialized", "__uniq"];
+    let is_clone = |rest: &str| rest.split('.').next().is_some_and(|word| CLONES.contains(&word));
+    let is_counter = |rest: &str| !rest.is_empty() && rest.bytes().all(|byte| byte.is_ascii_digit());
+    let starts_suffix = |&(at, mark): &(usize, &str)| {
+        at > 0 && (mark == "@" || is_clone(&symbol[at + 1..]) || is_counter(&symbol[at + 1..]))
+    };
+    symbol.match_indices(['.', '@']).find(starts_suffix).map_or(symbol, |(at, _)| &symbol[..at])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_read_as_written() {
+        for (symbol, expected) in [
+            ("_ZNK4Cart5totalEv", "Cart::total() const"),
+            ("_ZNK4Cart5totalEv.cold.0", "Cart::total() const"),
+            ("_Z4growIiEvT_", "grow<int>(int)"),
+            ("_ZN4shop4ship17h0123456789abcdefE.llvm.42", "shop::ship"),
+            ("_RNvCs1234_4shop4ship", "shop::ship"),
+            ("parse.constprop.0.isra.0", "parse"),
+            ("memcpy@@GLIBC_2.14", "memcpy"),
+            ("main.partition", "main.partition"),
+            ("RC4", "RC4"),
+            ("f", "f"),
+        ] {
+            assert_eq!(demangle(symbol), expected);
+        }
+        assert_eq!(demangle_type("St12out_of_range"), "std::out_of_range");
+        assert_eq!(demangle_type("PKc"), "char const*");
+    }
+}

@@ -1,0 +1,89 @@
+//! The functions, inlined calls and lines of one compilation unit.
+
+use std::sync::{Arc, OnceLock};
+
+use super::die::Die;
+use super::file::Unit;
+use super::lines::{Lines, file_path};
+use super::split::SplitFiles;
+use super::{RangeIndex, Scope};
+use crate::Location;
+
+pub(super) struct CodeUnit {
+    /// Has the line table.
+    skeleton: Arc<Unit>,
+    /// Has the entries. The same unit, unless DWARF is split.
+    full: Arc<Unit>,
+    lines: OnceLock<Lines>,
+    functions: OnceLock<RangeIndex>,
+}
+
+impl CodeUnit {
+    pub fn new(skeleton: Arc<Unit>, split_files: &SplitFiles) -> CodeUnit {
+        let full = split_files.unit_for(&skeleton).unwrap_or_else(|| skeleton.clone());
+        CodeUnit { skeleton, full, lines: OnceLock::new(), functions: OnceLock::new() }
+    }
+
+    fn function_at(&self, address: u64) -> Option<Die> {
+        let functions = self.functions.get_or_init(|| {
+            let mut ranges = Vec::new();
+            self.full.scan(
+                |tag| tag == gimli::DW_TAG_subprogram,
+                |die| ranges.extend(die.ranges().into_iter().map(|range| (range, die.raw.offset().0))),
+            );
+            ranges.into_iter().collect()
+        });
+        self.full.entry(gimli::UnitOffset(functions.at(address)?))
+    }
+
+    /// Innermost first.
+    pub fn scopes(&self, address: u64) -> Vec<Scope> {
+        let Some(function) = self.function_at(address) else { return Vec::new() };
+        let mut scopes = vec![Scope::new(function.clone(), function.clone(), address)];
+        self.descend(&function, address, &mut scopes);
+        scopes.reverse();
+        scopes
+    }
+
+    fn descend(&self, function: &Die, address: u64, scopes: &mut Vec<Scope>) -> Option<()> {
+        let mut cursor = self.full.raw.entries_at_offset(function.raw.offset()).ok()?;
+        cursor.next_entry().ok()?;
+        while cursor.current()?.has_children() && cursor.next_entry().ok()? {
+            let inner = loop {
+                let entry = cursor.current()?;
+                if matches!(entry.tag(), gimli::DW_TAG_inlined_subroutine | gimli::DW_TAG_lexical_block) {
+                    let die = Die { unit: self.full.clone(), raw: entry.clone() };
+                    if die.covers(address) {
+                        break die;
+                    }
+                }
+                cursor.next_sibling().ok()?;
+            };
+            match inner.tag() {
+                gimli::DW_TAG_lexical_block => scopes.last_mut()?.blocks.push(inner),
+                _ => scopes.push(Scope::new(inner, function.clone(), address)),
+            }
+        }
+        Some(())
+    }
+
+    /// Innermost first. Code that belongs to no function still has a line.
+    pub fn locate(&self, address: u64) -> Vec<Location> {
+        let place = |file: Option<u64>, line: Option<u64>| Location {
+            function: None,
+            file: file.and_then(|file| file_path(&self.skeleton, file)),
+            line: line.filter(|&line| line != 0).map(|line| line as u32),
+        };
+        let row = self.lines.get_or_init(|| Lines::of(&self.skeleton)).at(address);
+        let mut next = place(row.map(|row| row.file.into()), row.map(|row| row.line.into()));
+        let mut locations = Vec::new();
+        for scope in self.scopes(address) {
+            let call = place(scope.die.number(gimli::DW_AT_call_file), scope.die.number(gimli::DW_AT_call_line));
+            locations.push(Location { function: scope.name(), ..std::mem::replace(&mut next, call) });
+        }
+        if locations.is_empty() {
+            locations.push(next);
+        }
+        locations
+    }
+}

@@ -1,0 +1,139 @@
+//! One debugging information entry, and the references between entries.
+
+use std::sync::Arc;
+
+use gimli::{AttributeValue, DwAt, DwTag};
+
+use super::expression::Expression;
+use super::file::Unit;
+use crate::Reader;
+
+/// Longer than any real chain of typedefs or origins, and the end of a cyclic one.
+pub(super) const LONGEST_CHAIN: usize = 32;
+
+#[derive(Clone)]
+pub(super) struct Die {
+    pub unit: Arc<Unit>,
+    pub raw: gimli::DebuggingInformationEntry<Reader>,
+}
+
+impl PartialEq for Die {
+    fn eq(&self, other: &Die) -> bool {
+        self.raw.offset() == other.raw.offset()
+            && self.unit.raw.header.offset() == other.unit.raw.header.offset()
+            && self.unit.file.ptr_eq(&other.unit.file)
+            && self.unit.raw.dwo_id == other.unit.raw.dwo_id
+    }
+}
+
+impl Die {
+    pub fn tag(&self) -> DwTag {
+        self.raw.tag()
+    }
+
+    pub fn number(&self, name: DwAt) -> Option<u64> {
+        let attribute = self.raw.attr(name)?;
+        attribute.udata_value().or(attribute.sdata_value().map(|signed| signed as u64))
+    }
+
+    pub fn flag(&self, name: DwAt) -> bool {
+        self.raw.attr_value(name) == Some(AttributeValue::Flag(true))
+    }
+
+    pub fn address(&self, name: DwAt) -> Option<u64> {
+        self.unit.dwarf.attr_address(&self.unit.raw, self.raw.attr_value(name)?).ok()?
+    }
+
+    pub fn own_text(&self, name: DwAt) -> Option<String> {
+        self.unit.text(self.raw.attr_value(name)?)
+    }
+
+    pub fn follow(&self, name: DwAt) -> Option<Die> {
+        let file = || self.unit.file.upgrade();
+        match self.raw.attr_value(name)? {
+            AttributeValue::UnitRef(offset) => self.unit.entry(offset),
+            AttributeValue::DebugInfoRef(offset) => match offset.to_unit_offset(&self.unit.raw.header) {
+                Some(inside) => self.unit.entry(inside),
+                None => file()?.entry(offset.0),
+            },
+            AttributeValue::DebugInfoRefSup(offset) => file()?.supplement.as_ref()?.entry(offset.0),
+            AttributeValue::DebugTypesRef(signature) => file()?.type_with_signature(signature),
+            _ => None,
+        }
+    }
+
+    /// This entry, then those that it inherits attributes from.
+    pub fn with_origins(&self) -> impl Iterator<Item = Die> + use<> {
+        let mut next = Some(self.clone());
+        let mut is_first = true;
+        // Not `successors`, which would load another unit before knowing whether it is needed.
+        let chain = std::iter::from_fn(move || {
+            if !std::mem::take(&mut is_first) {
+                let die = next.take()?;
+                next = die.follow(gimli::DW_AT_abstract_origin).or_else(|| die.follow(gimli::DW_AT_specification));
+            }
+            next.clone()
+        });
+        chain.take(LONGEST_CHAIN)
+    }
+
+    /// The entry that gives this one the attribute.
+    pub fn holder_of(&self, name: DwAt) -> Option<Die> {
+        self.with_origins().find(|die| die.raw.has_attr(name))
+    }
+
+    pub fn name(&self) -> Option<String> {
+        self.holder_of(gimli::DW_AT_name)?.own_text(gimli::DW_AT_name)
+    }
+
+    pub fn linkage_name(&self) -> Option<String> {
+        let own = |die: Die| die.own_text(gimli::DW_AT_linkage_name).or_else(|| die.own_text(gimli::DW_AT_MIPS_linkage_name));
+        self.with_origins().find_map(own)
+    }
+
+    pub fn children(&self) -> Vec<Die> {
+        let mut children = Vec::new();
+        if let Ok(mut tree) = self.unit.raw.entries_tree(Some(self.raw.offset()))
+            && let Ok(root) = tree.root()
+        {
+            let mut nodes = root.children();
+            while let Ok(Some(node)) = nodes.next() {
+                children.push(Die { unit: self.unit.clone(), raw: node.entry().clone() });
+            }
+        }
+        children
+    }
+
+    pub fn ranges(&self) -> Vec<gimli::Range> {
+        let Ok(mut ranges) = self.unit.dwarf.die_ranges(&self.unit.raw, &self.raw) else { return Vec::new() };
+        std::iter::from_fn(|| ranges.next().ok()?).collect()
+    }
+
+    pub fn covers(&self, address: u64) -> bool {
+        self.ranges().iter().any(|range| (range.begin..range.end).contains(&address))
+    }
+
+    /// The expression that an attribute gives for the code at `pc`.
+    pub fn expression(&self, name: DwAt, pc: u64) -> Option<Expression> {
+        let Unit { dwarf, raw, file, .. } = &*self.unit;
+        let value = self.raw.attr_value(name)?;
+        let code = match (value.exprloc_value(), file.upgrade()) {
+            (Some(code), _) => code,
+            (None, file) => {
+                let lists = file.map(|file| file.location_lists());
+                let offset = match (&lists, value) {
+                    (Some(lists), AttributeValue::DebugLocListsIndex(index)) => {
+                        lists.get_offset(raw.encoding(), raw.loclists_base, index).ok()?
+                    }
+                    (_, value) => dwarf.attr_locations_offset(raw, value).ok()??,
+                };
+                let entries = match lists {
+                    Some(lists) => lists.locations(offset, raw.encoding(), raw.low_pc, &dwarf.debug_addr, raw.addr_base),
+                    None => dwarf.locations(raw, offset),
+                };
+                entries.ok()?.map_while(Result::ok).find(|entry| (entry.range.begin..entry.range.end).contains(&pc))?.data
+            }
+        };
+        Some(Expression { code, encoding: raw.encoding() })
+    }
+}

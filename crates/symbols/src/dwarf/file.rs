@@ -1,0 +1,160 @@
+//! The DWARF sections of one file, and its units.
+
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
+
+use gimli::{Reader as _, SectionId, UnitType};
+use rustc_hash::FxHashMap;
+
+use super::declarations::Declarations;
+use super::die::Die;
+use crate::elf::Elf;
+use crate::{Reader, reader};
+
+pub(super) struct DwarfFile {
+    elf: Arc<Elf>,
+    /// The file that dwz moved common entries and strings to.
+    pub supplement: Option<Arc<DwarfFile>>,
+    this: Weak<DwarfFile>,
+    /// The sections that every unit needs whole.
+    shared: OnceLock<Arc<gimli::Dwarf<Reader>>>,
+    unit_offsets: OnceLock<Vec<usize>>,
+    type_units: OnceLock<FxHashMap<gimli::DebugTypeSignature, gimli::UnitHeader<Reader>>>,
+    units: Mutex<FxHashMap<usize, Option<Arc<Unit>>>>,
+}
+
+/// A unit, with as much of each section as it needs.
+pub(super) struct Unit {
+    pub dwarf: gimli::Dwarf<Reader>,
+    pub raw: gimli::Unit<Reader>,
+    /// Dangling for a split unit, which refers to nothing outside itself.
+    pub file: Weak<DwarfFile>,
+    pub declarations: OnceLock<Declarations>,
+}
+
+impl DwarfFile {
+    pub fn new(elf: Arc<Elf>, supplement: Option<Arc<DwarfFile>>) -> Arc<DwarfFile> {
+        let (shared, unit_offsets, type_units, units) = Default::default();
+        Arc::new_cyclic(|this| DwarfFile { elf, supplement, this: this.clone(), shared, unit_offsets, type_units, units })
+    }
+
+    pub fn section(&self, name: &str) -> Reader {
+        reader(self.elf.section(name).map(|section| section.all()).unwrap_or_default())
+    }
+
+    /// A section of length-prefixed tables, through the end of the one at `offset`.
+    fn through_table(&self, name: &str, offset: usize) -> Option<Reader> {
+        const LONGEST_PREFIX: u64 = 12;
+        let section = self.elf.section(name)?;
+        let start = offset as u64;
+        let (length, _) = reader(section.through(start.checked_add(LONGEST_PREFIX)?).slice(start, LONGEST_PREFIX)).read_initial_length().ok()?;
+        Some(reader(section.through((start + LONGEST_PREFIX).checked_add(length as u64)?)))
+    }
+
+    fn shared(&self) -> &Arc<gimli::Dwarf<Reader>> {
+        self.shared.get_or_init(|| {
+            use SectionId::*;
+            let load = |id: SectionId| {
+                let is_shared = matches!(
+                    id,
+                    DebugAbbrev | DebugAddr | DebugLineStr | DebugRanges | DebugRngLists | DebugStr | DebugStrOffsets
+                );
+                Ok::<_, std::convert::Infallible>(self.section(if is_shared { id.name() } else { "" }))
+            };
+            let Ok(mut dwarf) = gimli::Dwarf::load(load);
+            dwarf.sup = self.supplement.as_ref().map(|supplement| supplement.shared().clone());
+            Arc::new(dwarf)
+        })
+    }
+
+    /// Large, and needed only for variables.
+    pub fn location_lists(&self) -> gimli::LocationLists<Reader> {
+        gimli::LocationLists::new(self.section(".debug_loc").into(), self.section(".debug_loclists").into())
+    }
+
+    fn headers(&self) -> impl Iterator<Item = gimli::UnitHeader<Reader>> + use<> {
+        gimli::DebugInfo::from(self.section(".debug_info")).units().map_while(Result::ok)
+    }
+
+    pub fn unit_offsets(&self) -> &[usize] {
+        self.unit_offsets.get_or_init(|| self.headers().map(|header| header.offset().0).collect())
+    }
+
+    pub fn unit(&self, offset: usize) -> Option<Arc<Unit>> {
+        let mut units = self.units.lock().unwrap_or_else(PoisonError::into_inner);
+        units.entry(offset).or_insert_with(|| self.parse_unit(offset)).clone()
+    }
+
+    /// Like [`DwarfFile::unit`], but keeps nothing.
+    pub fn parse_unit(&self, offset: usize) -> Option<Arc<Unit>> {
+        let debug_info = gimli::DebugInfo::from(self.through_table(".debug_info", offset)?);
+        self.unit_from(debug_info.header_from_offset(gimli::DebugInfoOffset(offset)).ok()?)
+    }
+
+    fn unit_from(&self, header: gimli::UnitHeader<Reader>) -> Option<Arc<Unit>> {
+        let shared = self.shared();
+        #[expect(deprecated, reason = "the only way to copy a Dwarf")]
+        let mut dwarf = gimli::Dwarf { sup: shared.sup.clone(), ..shared.borrow(Reader::clone) };
+        let abbreviations = dwarf.abbreviations(&header).ok()?;
+        let root = header.entry(&abbreviations, header.root_offset()).ok()?;
+        if let Some(gimli::AttributeValue::DebugLineRef(lines)) = root.attr_value(gimli::DW_AT_stmt_list) {
+            dwarf.debug_line = self.through_table(".debug_line", lines.0)?.into();
+        }
+        let raw = gimli::Unit::new_with_abbreviations(&dwarf, header, abbreviations).ok()?;
+        Some(Arc::new(Unit { dwarf, raw, file: self.this.clone(), declarations: OnceLock::new() }))
+    }
+
+    /// The entry at an offset in `.debug_info`.
+    pub fn entry(&self, offset: usize) -> Option<Die> {
+        let offsets = self.unit_offsets();
+        let &start = offsets[..offsets.partition_point(|&start| start <= offset)].last()?;
+        self.unit(start)?.entry(gimli::UnitOffset(offset - start))
+    }
+
+    /// The type that `-fdebug-types-section` moved to a unit of its own.
+    pub fn type_with_signature(&self, signature: gimli::DebugTypeSignature) -> Option<Die> {
+        let described = |header: &gimli::UnitHeader<Reader>| match header.type_() {
+            UnitType::Type { type_signature, type_offset } => Some((type_signature, type_offset)),
+            _ => None,
+        };
+        let type_units = self.type_units.get_or_init(|| {
+            let version_4 = gimli::DebugTypes::from(self.section(".debug_types")).units().map_while(Result::ok);
+            self.headers().chain(version_4).filter_map(|header| Some((described(&header)?.0, header))).collect()
+        });
+        let header = type_units.get(&signature)?;
+        self.unit_from(header.clone())?.entry(described(header)?.1)
+    }
+}
+
+impl Unit {
+    pub fn entry(self: &Arc<Self>, offset: gimli::UnitOffset) -> Option<Die> {
+        Some(Die { unit: self.clone(), raw: self.raw.entry(offset).ok()? })
+    }
+
+    pub fn root(self: &Arc<Self>) -> Option<Die> {
+        self.entry(self.raw.header.root_offset())
+    }
+
+    pub fn text(&self, value: gimli::AttributeValue<Reader>) -> Option<String> {
+        Some(String::from_utf8_lossy(&self.dwarf.attr_string(&self.raw, value).ok()?).into_owned())
+    }
+
+    /// Visits every entry whose tag is wanted, with its depth. Skipping the others' attributes is what makes it fast.
+    pub fn scan(self: &Arc<Self>, wanted: impl Fn(gimli::DwTag) -> bool, mut visit: impl FnMut(&Die)) -> Option<()> {
+        let mut entries = self.raw.entries_raw(None).ok()?;
+        let mut die = Die { unit: self.clone(), raw: gimli::DebuggingInformationEntry::null() };
+        while !entries.is_empty() {
+            let (offset, depth) = (entries.next_offset(), entries.next_depth());
+            match entries.read_abbreviation().ok()? {
+                Some(abbreviation) if wanted(abbreviation.tag()) => {
+                    entries.read_attributes(abbreviation.attributes(), &mut die.raw.attrs).ok()?;
+                    (die.raw.tag, die.raw.has_children) = (abbreviation.tag(), abbreviation.has_children());
+                    (die.raw.offset, die.raw.depth) = (offset, depth);
+                    visit(&die);
+                }
+                Some(abbreviation) => entries.skip_attributes(abbreviation.attributes()).ok()?,
+                None => {}
+            }
+        }
+        Some(())
+    }
+}

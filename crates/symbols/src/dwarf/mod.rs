@@ -1,0 +1,110 @@
+//! DWARF 2 to 5, read a unit at a time: only the units that hold frames are inflated and parsed.
+
+mod code_unit;
+mod declarations;
+mod die;
+mod expression;
+mod file;
+mod lines;
+mod scope;
+mod split;
+mod types;
+mod variable;
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::Location;
+use crate::elf::Elf;
+use crate::search::Finder;
+use code_unit::CodeUnit;
+pub use expression::{Expression, Machine, Piece, Place};
+use file::DwarfFile;
+pub use scope::{Language, Scope};
+use split::SplitFiles;
+pub use types::{Encoding, Member, Shape, Type, Variant};
+pub use variable::Variable;
+
+/// A binary's DWARF.
+pub struct DebugInfo {
+    file: Arc<DwarfFile>,
+    split_files: SplitFiles,
+    /// From `.debug_aranges`, which costs nothing of `.debug_info`.
+    listed: OnceLock<RangeIndex>,
+    /// From the roots of the units that it leaves out. clang and Julia write none of it.
+    unlisted: OnceLock<RangeIndex>,
+    code_units: Mutex<FxHashMap<usize, Option<Arc<CodeUnit>>>>,
+}
+
+/// Offsets of units or entries by the addresses of their code.
+struct RangeIndex(Vec<(gimli::Range, usize)>);
+
+impl FromIterator<(gimli::Range, usize)> for RangeIndex {
+    fn from_iter<I: IntoIterator<Item = (gimli::Range, usize)>>(ranges: I) -> Self {
+        // Linkers move code that they discard to address 0.
+        let mut kept: Vec<_> = ranges.into_iter().filter(|(range, _)| 0 < range.begin && range.begin < range.end).collect();
+        kept.sort_by_key(|(range, _)| range.begin);
+        // An inline function that several units define is listed by each of them. The linker kept the first.
+        kept.dedup_by(|(later, _), (earlier, _)| later.end <= earlier.end);
+        RangeIndex(kept)
+    }
+}
+
+impl RangeIndex {
+    fn at(&self, address: u64) -> Option<usize> {
+        let (range, offset) = self.0[..self.0.partition_point(|(range, _)| range.begin <= address)].last()?;
+        (address < range.end).then_some(*offset)
+    }
+}
+
+impl DebugInfo {
+    pub(crate) fn new(elf: Arc<Elf>, binary_path: Option<PathBuf>, finder: Finder) -> DebugInfo {
+        let file = DwarfFile::new(elf.clone(), split::supplement(&elf, &finder).map(|sup| DwarfFile::new(sup, None)));
+        let split_files = SplitFiles::new([binary_path, elf.path.clone()].into_iter().flatten().collect(), finder);
+        let (listed, unlisted, code_units) = Default::default();
+        DebugInfo { file, split_files, listed, unlisted, code_units }
+    }
+
+    fn listed(&self) -> &RangeIndex {
+        self.listed.get_or_init(|| {
+            let headers = gimli::DebugAranges::from(self.file.section(".debug_aranges")).headers().map_while(Result::ok);
+            let ranges = headers.flat_map(|header| {
+                let unit = header.debug_info_offset().0;
+                header.entries().map_while(Result::ok).map(move |entry| (entry.range(), unit))
+            });
+            ranges.collect()
+        })
+    }
+
+    fn unlisted(&self) -> &RangeIndex {
+        self.unlisted.get_or_init(|| {
+            let listed: FxHashSet<_> = self.listed().0.iter().map(|(_, unit)| *unit).collect();
+            let ranges = |offset: usize| Some(self.file.parse_unit(offset)?.root()?.ranges());
+            let others = self.file.unit_offsets().iter().filter(|offset| !listed.contains(offset));
+            others.flat_map(|&offset| ranges(offset).into_iter().flatten().map(move |range| (range, offset))).collect()
+        })
+    }
+
+    /// Inflates, in one step, the units for all of these addresses.
+    pub fn prepare(&self, addresses: impl IntoIterator<Item = u64>) {
+        let last = addresses.into_iter().filter_map(|address| self.listed().at(address)).max();
+        last.and_then(|offset| self.file.unit(offset));
+    }
+
+    fn code_unit(&self, address: u64) -> Option<Arc<CodeUnit>> {
+        let offset = self.listed().at(address).or_else(|| self.unlisted().at(address))?;
+        let mut code_units = self.code_units.lock().unwrap_or_else(PoisonError::into_inner);
+        let load = || Some(Arc::new(CodeUnit::new(self.file.unit(offset)?, &self.split_files)));
+        code_units.entry(offset).or_insert_with(load).clone()
+    }
+
+    pub(crate) fn scopes(&self, address: u64) -> Vec<Scope> {
+        self.code_unit(address).map(|unit| unit.scopes(address)).unwrap_or_default()
+    }
+
+    pub(crate) fn locate(&self, address: u64) -> Vec<Location> {
+        self.code_unit(address).map(|unit| unit.locate(address)).unwrap_or_default()
+    }
+}

@@ -1,0 +1,159 @@
+//! The executables and libraries that a process had loaded.
+
+mod file_list;
+mod link_map;
+mod verify;
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use dump::{Dump, Warning};
+
+use crate::elf::{Elf, Headers};
+use crate::search::{Finder, Store};
+use crate::{Binary, hex};
+use verify::Verdict;
+
+/// A binary at an address.
+pub struct Module {
+    /// The path that the dump records.
+    pub path: Arc<Path>,
+    /// From its ELF header to the end of its data.
+    pub range: Range<u64>,
+    /// Its build id, where the dump holds one.
+    pub id: Option<Vec<u8>>,
+    /// Whether it is the executable.
+    pub is_main: bool,
+    /// The address of its dynamic section, where the link map gives it.
+    dynamic: Option<u64>,
+    outcome: OnceLock<Outcome>,
+}
+
+/// What came of looking for a module's files.
+#[derive(Default)]
+struct Outcome {
+    binary: Option<Arc<Binary>>,
+    is_verified: bool,
+    /// The first file that had the right name and was another build, and how it differs.
+    rejected: Option<(PathBuf, String)>,
+}
+
+/// What finding modules and their files needs.
+#[derive(Clone, Copy)]
+pub(crate) struct Context<'a> {
+    pub dump: &'a Dump,
+    pub store: &'a Store,
+    pub finder: &'a Finder,
+}
+
+const VDSO: &str = "[vdso]";
+
+/// Every module, in order of address.
+pub(crate) fn list(context: Context) -> Vec<Module> {
+    let Context { dump, .. } = context;
+    let lists_files = dump.mappings.from(0).iter().any(|mapping| mapping.file.is_some());
+    let mut modules = if lists_files { file_list::modules(context) } else { link_map::modules(context) };
+    if let Some(mapping) = dump.loader.vdso.and_then(|base| dump.mappings.at(base)) {
+        modules.retain(|module| module.range.start != mapping.range.start);
+        modules.push(Module::new(dump, Path::new(VDSO).into(), mapping.range.clone()));
+    }
+    modules.sort_by_key(|module| module.range.start);
+    modules
+}
+
+impl Module {
+    fn new(dump: &Dump, path: Arc<Path>, range: Range<u64>) -> Module {
+        let id = Headers::build_id_in_memory(&*dump.memory, range.start);
+        let is_main = dump.loader.entry.is_some_and(|entry| range.contains(&entry));
+        Module { path, range, id, is_main, dynamic: None, outcome: OnceLock::new() }
+    }
+
+    /// Makes the range exact, from the program headers in the dump or else in the module's file.
+    fn measure(&mut self, context: Context) -> Option<Headers> {
+        let base = self.range.start;
+        let headers = Headers::read(&*context.dump.memory, base);
+        let headers = headers.or_else(|| Some(self.binary(context)?.file.headers.clone()))?;
+        self.range.end = headers.extent().end.wrapping_add(headers.bias(base)).max(base);
+        Some(headers)
+    }
+
+    /// The file name, without its folder.
+    pub fn name(&self) -> std::borrow::Cow<'_, str> {
+        self.path.file_name().unwrap_or(self.path.as_os_str()).to_string_lossy()
+    }
+
+    /// Whether it is the code that the kernel maps into every process.
+    pub fn is_vdso(&self) -> bool {
+        *self.path == *Path::new(VDSO)
+    }
+
+    pub(crate) fn binary(&self, context: Context) -> Option<&Binary> {
+        self.outcome.get_or_init(|| self.find(context)).binary.as_deref()
+    }
+
+    /// Whether the binary in use is known to be the very one that ran.
+    pub fn is_verified(&self) -> bool {
+        self.outcome.get().is_some_and(|outcome| outcome.is_verified)
+    }
+
+    fn find(&self, context: Context) -> Outcome {
+        let Context { dump, store, finder } = context;
+        let named = finder.executable().filter(|_| self.is_main);
+        if let Some(binary) = self.id.as_ref().filter(|_| named.is_none()).and_then(|id| store.known(id)) {
+            return Outcome { binary: Some(binary), is_verified: true, rejected: None };
+        }
+        let mut outcome = Outcome::default();
+        let mut debug_only = None;
+        let recorded = if self.is_vdso() { Vec::new() } else { finder.by_path(&self.path) };
+        let paths = named.map(PathBuf::from).into_iter().chain(recorded);
+        let files = paths.chain(self.id.iter().flat_map(|id| finder.by_id(id))).filter_map(|path| Elf::open(&path));
+        for file in files {
+            match verify::compare(self, &file, dump, file.path.as_deref() == named) {
+                Verdict::Differs(how) => outcome.rejected = outcome.rejected.or(file.path.zip(Some(how))),
+                Verdict::Same if !file.has_code() => debug_only = debug_only.or(Some(file)),
+                Verdict::Plausible if !file.has_code() => {}
+                verdict => {
+                    let binary = Arc::new(Binary::new(file, finder.clone()));
+                    self.id.iter().for_each(|id| store.keep(id, &binary));
+                    let rejected = outcome.rejected.filter(|(path, _)| Some(&**path) == named);
+                    return Outcome { binary: Some(binary), is_verified: verdict == Verdict::Same, rejected };
+                }
+            }
+        }
+        let file = Elf::from_memory(&*dump.memory, self.range.start).or(debug_only);
+        outcome.binary = file.map(|file| Arc::new(Binary::new(file, finder.clone())));
+        Outcome { is_verified: outcome.binary.is_some(), ..outcome }
+    }
+
+    /// What is wrong with its files, once they have been looked for.
+    pub fn warnings(&self) -> Vec<Warning> {
+        let Some(outcome) = self.outcome.get() else { return Vec::new() };
+        let path = self.path.display();
+        let option = if self.is_main { "--exe FILE" } else { "--symbols DIR" };
+        let mut warnings = Vec::new();
+        let mut warn = |code, message| warnings.push(Warning { code, message });
+        if let Some((file, how)) = &outcome.rejected {
+            let message = format!("{} is not the build that crashed ({how}), so it was not used.", file.display());
+            let advice = if outcome.is_verified { String::new() } else { format!(" Pass that build with {option}.") };
+            warn("build-id-mismatch", message + &advice);
+        }
+        match outcome.binary.as_ref().filter(|binary| binary.has_code()) {
+            None if outcome.rejected.is_none() && !self.is_vdso() => {
+                let id = self.id.as_ref().map(|id| format!(" (build id {})", hex(id))).unwrap_or_default();
+                let advice = format!("Pass it with {option}, or its system's root folder with --sysroot DIR.");
+                warn("missing-binary", format!("{path}{id} was not found, so its frames may be missing. {advice}"));
+            }
+            Some(binary) if !outcome.is_verified => {
+                let file = binary.path().unwrap_or(&self.path).display();
+                let reason = match binary.file.build_id {
+                    Some(_) => "the core does not hold its build id",
+                    None => "it has no build id; link with -Wl,--build-id",
+                };
+                warn("unverified-binary", format!("{file} fits, but is right only if it was not rebuilt: {reason}."));
+            }
+            _ => {}
+        }
+        warnings
+    }
+}

@@ -1,0 +1,63 @@
+//! Whether a file is the one that a module was loaded from.
+
+use cpu::Direction;
+use dump::Dump;
+
+use super::Module;
+use crate::elf::{Elf, Headers, PAGE};
+use crate::hex;
+
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Verdict {
+    Same,
+    /// There are no build ids to compare, and nothing else that the dump holds disagrees.
+    Plausible,
+    Differs(String),
+}
+
+/// `is_named` says that the user chose this file, so it may be an unstripped twin of the one that ran.
+pub(super) fn compare(module: &Module, file: &Elf, dump: &Dump, is_named: bool) -> Verdict {
+    let (base, headers) = (module.range.start, &file.headers);
+    let bias = headers.bias(base);
+    let moved = |address: u64| address.wrapping_add(bias);
+    let dynamic = headers.all(object::elf::PT_DYNAMIC).next().map(|segment| moved(segment.address));
+    let how = match (&module.id, &file.build_id) {
+        _ if !headers.cpu().is_some_and(|cpu| std::ptr::eq(cpu, dump.cpu)) => "it is for another CPU".into(),
+        (Some(wanted), Some(found)) if wanted == found => return Verdict::Same,
+        (Some(wanted), Some(found)) => format!("its build id is {}, not {}", hex(found), hex(wanted)),
+        (Some(wanted), None) => format!("it lacks the build id {}", hex(wanted)),
+        (None, _) if first_page_differs(dump, base, file, is_named) => "its first page differs".into(),
+        (None, _) if module.is_main && dump.loader.entry != Some(moved(headers.entry)) => {
+            "its entry point differs".into()
+        }
+        (None, _) if module.dynamic.is_some_and(|known| Some(known) != dynamic) || !fits(headers, base, dump) => {
+            "its segments differ".into()
+        }
+        (None, _) => return Verdict::Plausible,
+    };
+    Verdict::Differs(how)
+}
+
+fn first_page_differs(dump: &Dump, base: u64, file: &Elf, is_named: bool) -> bool {
+    let Some(first) = file.headers.loads().next().filter(|first| !first.is_writable && file.has_code()) else {
+        return false;
+    };
+    // Stripping changes only the ELF header, which says where the section headers are.
+    let start = if is_named { size_of::<object::elf::FileHeader64<object::LittleEndian>>() as u64 } else { 0 };
+    let expected = file.bytes.slice(start, first.file_size.min(PAGE).saturating_sub(start));
+    dump.memory.bytes(base.wrapping_add(start), expected.len()).is_some_and(|found| found != *expected)
+}
+
+/// Whether every segment is mapped where, and how, it would be with the ELF header at `base`.
+pub(super) fn fits(headers: &Headers, base: u64, dump: &Dump) -> bool {
+    headers.loads().filter(|segment| segment.file_size > 0).all(|segment| {
+        [0, segment.file_size - 1].into_iter().all(|offset| {
+            let address = segment.address.wrapping_add(offset).wrapping_add(headers.bias(base));
+            dump.mappings.at(address).is_some_and(|mapping| {
+                let in_file = mapping.file.as_ref().map(|file| file.offset.wrapping_add(address - mapping.range.start));
+                in_file.is_none_or(|found| found == segment.offset.wrapping_add(offset))
+                    && (!segment.is_executable || mapping.allows(Direction::Execute) != Some(false))
+            })
+        })
+    })
+}

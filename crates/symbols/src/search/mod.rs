@@ -1,0 +1,147 @@
+//! Where binaries and debug files can be.
+
+mod folder_index;
+mod sysroot;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use dump::path_from_bytes;
+use rustc_hash::FxHashMap;
+
+use crate::elf::Elf;
+use crate::{Binary, hex};
+use folder_index::FolderIndex;
+
+const SYSTEM_DEBUG_FOLDER: &str = "/usr/lib/debug";
+
+/// The places that the user named.
+#[derive(Clone, Debug, Default)]
+pub struct Search {
+    /// The executable.
+    pub executable: Option<PathBuf>,
+    /// The root folder that the crashed process had.
+    pub sysroot: Option<PathBuf>,
+    /// Folders of binaries and debug files, in any layout.
+    pub symbols: Vec<PathBuf>,
+}
+
+/// The binaries that have been opened, by build id, for any number of dumps.
+pub struct Store {
+    places: Arc<Places>,
+    binaries: Mutex<FxHashMap<Vec<u8>, Arc<Binary>>>,
+}
+
+struct Places {
+    search: Search,
+    index: OnceLock<FolderIndex>,
+}
+
+impl Store {
+    /// A store that looks in the usual places and in those of `search`.
+    pub fn new(search: Search) -> Store {
+        Store { places: Arc::new(Places { search, index: OnceLock::new() }), binaries: Mutex::default() }
+    }
+
+    pub(crate) fn finder(&self, dump_folder: Option<&Path>) -> Finder {
+        Finder { places: self.places.clone(), dump_folder: dump_folder.map(Arc::from) }
+    }
+
+    pub(crate) fn known(&self, id: &[u8]) -> Option<Arc<Binary>> {
+        self.binaries.lock().unwrap_or_else(PoisonError::into_inner).get(id).cloned()
+    }
+
+    pub(crate) fn keep(&self, id: &[u8], binary: &Arc<Binary>) {
+        self.binaries.lock().unwrap_or_else(PoisonError::into_inner).insert(id.to_vec(), binary.clone());
+    }
+}
+
+/// Lists the paths where a file may be, best first.
+#[derive(Clone)]
+pub(crate) struct Finder {
+    places: Arc<Places>,
+    dump_folder: Option<Arc<Path>>,
+}
+
+impl Finder {
+    pub fn executable(&self) -> Option<&Path> {
+        self.places.search.executable.as_deref()
+    }
+
+    /// An absolute path of the crashed system: inside the sysroot, then on this one.
+    pub fn rooted(&self, path: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+        let inside = self.places.search.sysroot.as_ref().map(|root| sysroot::resolve(root, path));
+        inside.into_iter().chain([path.into()])
+    }
+
+    /// For a file that was recorded at `path`.
+    pub fn by_path(&self, path: &Path) -> Vec<PathBuf> {
+        let (symbols, relative) = (&self.places.search.symbols, path.strip_prefix("/").unwrap_or(path));
+        let mut paths: Vec<_> = if path.is_absolute() { self.rooted(path).collect() } else { Vec::new() };
+        // A core is usually written to the working folder, which relative paths start from.
+        paths.extend(self.dump_folder.iter().filter(|_| path.is_relative()).map(|folder| folder.join(path)));
+        paths.extend(symbols.iter().map(|folder| folder.join(relative)));
+        if let Some(name) = path.file_name() {
+            let folders = self.dump_folder.as_deref().into_iter().chain(symbols.iter().map(PathBuf::as_path));
+            paths.extend(folders.map(|folder| folder.join(name)));
+        }
+        paths
+    }
+
+    /// For a binary or debug file with this build id. The `--symbols` folders are walked only if nothing else serves.
+    pub fn by_id<'a>(&'a self, id: &'a [u8]) -> impl Iterator<Item = PathBuf> + 'a {
+        let symbols = &self.places.search.symbols;
+        let (first, rest) = id.split_at(id.len().min(1));
+        let names = ["", ".debug"].map(|ending| format!(".build-id/{}/{}{ending}", hex(first), hex(rest)));
+        let linked = names.into_iter().flat_map(move |name| {
+            let system = self.rooted(&Path::new(SYSTEM_DEBUG_FOLDER).join(&name));
+            symbols.iter().map(move |folder| folder.join(&name)).chain(system)
+        });
+        let walked = std::iter::once_with(move || self.places.index.get_or_init(|| FolderIndex::of(symbols)).with_id(id));
+        linked.chain(walked.flatten().cloned())
+    }
+
+    /// The separate debug file of `binary`, by build id or by `.gnu_debuglink`.
+    pub fn debug_file(&self, binary: &Elf) -> Option<Elf> {
+        let link = binary.section(".gnu_debuglink").map(|section| section.all());
+        let link = link.as_deref().and_then(|link| Some((link.split(|&byte| byte == 0).next()?, link.last_chunk()?)));
+        let is_its_own = |file: &Elf| match (&binary.build_id, &file.build_id) {
+            (Some(wanted), Some(found)) => wanted == found,
+            _ => link.is_some_and(|(_, checksum)| crc32fast::hash(&file.bytes) == u32::from_le_bytes(*checksum)),
+        };
+        let own_name = binary.path.as_deref().and_then(Path::file_name).map(Path::new);
+        let names = link.map(|(name, _)| path_from_bytes(name)).into_iter();
+        let names = names.chain(own_name.into_iter().flat_map(|name| [name.with_added_extension("debug"), name.into()]));
+        let named = names.flat_map(|name| self.beside(binary.path.as_deref(), &name));
+        let files = named.chain(binary.build_id.iter().flat_map(|id| self.by_id(id))).filter_map(|path| Elf::open(&path));
+
+        let adds_symbols = |file: &Elf| file.section(".symtab").is_some() && binary.section(".symtab").is_none();
+        let mut without_dwarf = None;
+        for file in files.filter(|file| (file.has_dwarf() || adds_symbols(file)) && is_its_own(file)) {
+            if file.has_dwarf() {
+                return Some(file);
+            }
+            without_dwarf = Some(file);
+        }
+        without_dwarf
+    }
+
+    /// For a file that `owner` refers to by `name`, in the places that gdb tries and then in ours.
+    pub fn beside(&self, owner: Option<&Path>, name: &Path) -> Vec<PathBuf> {
+        let mut paths = Vec::new();
+        let resolved = owner.and_then(|owner| owner.canonicalize().ok());
+        for folder in [owner, resolved.as_deref()].into_iter().flatten().filter_map(Path::parent) {
+            let root = self.places.search.sysroot.as_deref().filter(|root| folder.starts_with(root));
+            let inside = folder.strip_prefix(root.unwrap_or(Path::new("/"))).unwrap_or(folder);
+            paths.extend(name.is_relative().then(|| folder.join(name)));
+            if let Some(name) = name.file_name() {
+                paths.extend([folder.join(name), folder.join(".debug").join(name)]);
+                paths.extend(self.rooted(&Path::new(SYSTEM_DEBUG_FOLDER).join(inside).join(name)));
+            }
+        }
+        paths.extend(self.by_path(name));
+        let mut seen = rustc_hash::FxHashSet::default();
+        paths.retain(|path| seen.insert(path.clone()));
+        paths
+    }
+}

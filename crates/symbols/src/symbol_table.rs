@@ -1,0 +1,151 @@
+//! ELF symbol tables, searched in place.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use dump::Bytes;
+use object::LittleEndian as LE;
+use object::elf::{self, Sym32, Sym64};
+use object::read::elf::Sym;
+
+/// A function or a variable.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Symbol {
+    /// Its mangled name.
+    pub name: String,
+    /// Its addresses. Empty where the symbol has no size.
+    pub range: Range<u64>,
+}
+
+pub(crate) struct SymbolTable {
+    symbols: Bytes,
+    names: Bytes,
+    word: u8,
+    index: OnceLock<Index>,
+}
+
+#[derive(Clone, Copy)]
+struct Entry {
+    name: u32,
+    address: u64,
+    size: u64,
+    kind: elf::SymbolType,
+    binding: elf::SymbolBind,
+}
+
+/// The symbols that start in each slice of the address range, as linked lists.
+/// One pass builds it, where sorting LLVM's table would take ten times as long.
+struct Index {
+    start: u64,
+    shift: u32,
+    heads: Vec<u32>,
+    next: Vec<u32>,
+}
+
+/// Ends a list. Symbol 0 is always the null symbol.
+const END: u32 = 0;
+/// How many sized symbols below an address may fail to hold it before we conclude that none does.
+const MOST_MISSES: usize = 16;
+
+impl SymbolTable {
+    pub fn new((symbols, names): (Bytes, Bytes), word: u8) -> Self {
+        SymbolTable { symbols, names, word, index: OnceLock::new() }
+    }
+
+    fn len(&self) -> usize {
+        self.symbols.len() / if self.word == 8 { size_of::<Sym64<LE>>() } else { size_of::<Sym32<LE>>() }
+    }
+
+    /// A symbol that this file defines.
+    fn entry(&self, symbols: &[u8], number: usize) -> Option<Entry> {
+        fn read<S: Sym<Endian = LE>>(symbols: &[u8], number: usize) -> Option<Entry> {
+            let (raw, _) = object::from_bytes::<S>(symbols.get(number * size_of::<S>()..)?).ok()?;
+            let is_defined = !raw.is_undefined(LE) && !raw.is_absolute(LE) && raw.st_name(LE) != 0;
+            is_defined.then(|| Entry {
+                name: raw.st_name(LE),
+                address: raw.st_value(LE).into(),
+                size: raw.st_size(LE).into(),
+                kind: raw.st_type(),
+                binding: raw.st_bind(),
+            })
+        }
+        if self.word == 8 { read::<Sym64<LE>>(symbols, number) } else { read::<Sym32<LE>>(symbols, number) }
+    }
+
+    fn entries(&self) -> impl Iterator<Item = (u32, Entry)> {
+        let symbols = &*self.symbols;
+        (1..self.len()).filter_map(move |number| Some((number as u32, self.entry(symbols, number)?)))
+    }
+
+    fn name(&self, entry: &Entry) -> &[u8] {
+        let rest = self.names.get(entry.name as usize..).unwrap_or_default();
+        &rest[..memchr::memchr(0, rest).unwrap_or(rest.len())]
+    }
+
+    fn symbol(&self, entry: &Entry) -> Symbol {
+        let name = String::from_utf8_lossy(self.name(entry)).into_owned();
+        Symbol { name, range: entry.address..entry.address.saturating_add(entry.size) }
+    }
+
+    fn index(&self, extent: &Range<u64>) -> &Index {
+        self.index.get_or_init(|| {
+            let span = extent.end.saturating_sub(extent.start);
+            let shift = (span / (self.len() as u64 / 4 + 1)).max(1).ilog2();
+            let (mut heads, mut next) = (vec![END; (span >> shift) as usize + 1], vec![END; self.len()]);
+            for (number, entry) in self.entries() {
+                // A label without a type counts only if it is exported: the rest mark data or branch targets.
+                let is_wanted = match entry.kind {
+                    elf::STT_FUNC | elf::STT_GNU_IFUNC | elf::STT_OBJECT => true,
+                    kind => kind == elf::STT_NOTYPE && (entry.binding != elf::STB_LOCAL || entry.size > 0),
+                };
+                if is_wanted && extent.contains(&entry.address) {
+                    let head = &mut heads[((entry.address - extent.start) >> shift) as usize];
+                    next[number as usize] = std::mem::replace(head, number);
+                }
+            }
+            Index { start: extent.start, shift, heads, next }
+        })
+    }
+
+    /// The symbol that holds `address`, or else the nearest below it if that has no size.
+    pub fn at(&self, address: u64, extent: &Range<u64>) -> Option<Symbol> {
+        let Index { start, shift, heads, next } = self.index(extent);
+        let slices = heads.get(..=(address.checked_sub(*start)? >> shift) as usize)?;
+        let mut below = Vec::new();
+        for &head in slices.iter().rev() {
+            let list = std::iter::successors(Some(head), |&number| Some(*next.get(number as usize)?));
+            let entries = list.take_while(|&n| n != END).filter_map(|n| self.entry(&self.symbols, n as usize));
+            below.extend(entries.filter(|entry| entry.address <= address));
+            if below.iter().filter(|entry| entry.size > 0).count() > MOST_MISSES {
+                break;
+            }
+        }
+        // Among aliases, the public name: `free`, not `__libc_free`.
+        let rank = |entry: &&Entry| {
+            let name = self.name(entry);
+            let underscores = name.iter().take_while(|&&byte| byte == b'_').count();
+            (Reverse(entry.address), underscores, entry.binding == elf::STB_LOCAL, name.len())
+        };
+        let holder = below.iter().filter(|entry| address - entry.address < entry.size).min_by_key(rank);
+        let nearest = below.iter().map(|entry| entry.address).max()?;
+        let label = || below.iter().filter(|entry| entry.address == nearest).min_by_key(|e| (e.size == 0, rank(e)));
+        holder.or_else(|| label().filter(|entry| entry.size == 0)).map(|entry| self.symbol(entry))
+    }
+
+    /// The symbol with this name. For a thread-local, its range is within the module's block.
+    pub fn named(&self, name: &str) -> Option<Symbol> {
+        // A linker may store one name as the tail of another, so look for the text first.
+        let ends_name = |&at: &usize| matches!(self.names.get(at + name.len()), Some(0 | b'@'));
+        let offsets: Vec<_> = memchr::memmem::find_iter(&self.names, name).filter(ends_name).collect();
+        offsets.first()?;
+        let (_, entry) = self.entries().find(|(_, entry)| offsets.binary_search(&(entry.name as usize)).is_ok())?;
+        Some(self.symbol(&entry))
+    }
+
+    /// The thread-local that holds this offset of the module's block.
+    pub fn thread_local_at(&self, offset: u64) -> Option<Symbol> {
+        let holds = |entry: &Entry| entry.kind == elf::STT_TLS && offset.wrapping_sub(entry.address) < entry.size;
+        self.entries().find(|(_, entry)| holds(entry)).map(|(_, entry)| self.symbol(&entry))
+    }
+}

@@ -1,0 +1,161 @@
+//! Finding a caller when neither a table nor the start of the function is known.
+
+use cpu::{Expr, Memory, Reg, Registers};
+
+use crate::walker::{Plan, Walker};
+use crate::{End, FoundBy, Frame, rules};
+
+/// How many words above the stack pointer a scan reads.
+const SCAN_WINDOW: u64 = 4096;
+/// How many functions a scan decodes to see whether they lead to the frame.
+const MOST_ANALYSED: usize = 48;
+
+/// What precedes a possible return address.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Calls {
+    /// No call.
+    Nothing,
+    /// Code that we do not have.
+    Unseen,
+    /// A call through a register.
+    Anything,
+    /// A call to this address.
+    Function(u64),
+}
+
+/// A word that could be the return address, and the stack pointer that its frame would have.
+#[derive(Clone, Copy)]
+struct Candidate {
+    address: u64,
+    sp: u64,
+    calls: Calls,
+}
+
+impl Walker<'_> {
+    fn calls(&mut self, return_address: u64) -> Calls {
+        let space = self.space;
+        if space.is_code(return_address.wrapping_sub(1)) != Some(true) {
+            return Calls::Nothing;
+        }
+        *self.calls.entry(return_address).or_insert_with(|| {
+            let calls = space.cpu.calls_before(space, return_address);
+            let fixed = |call: &cpu::Instruction| call.target()?.evaluate(&Registers::default(), space);
+            let is_indirect = |call: &cpu::Instruction| !matches!(call.target(), Some(Expr::Constant(_)));
+            match calls.iter().filter_map(fixed).find(|&target| space.is_code(target) != Some(false)) {
+                Some(target) => Calls::Function(space.through_stub(target).0),
+                None if calls.iter().any(is_indirect) => Calls::Anything,
+                None if space.integer(return_address - 1, 1).is_none() => Calls::Unseen,
+                None => Calls::Nothing,
+            }
+        })
+    }
+
+    /// Whether a call, or the kernel's call of a signal handler, can have left this program counter.
+    pub fn follows_call(&mut self, caller: &Registers) -> bool {
+        let (Some(pc), Some(sp)) = (caller.get(Reg::PC), caller.get(self.space.cpu.sp)) else { return false };
+        self.calls(pc) != Calls::Nothing || self.space.cpu.signal_frame(self.space, pc, sp).is_some()
+    }
+
+    /// After a call that reached no code, the return address is where the call left it.
+    pub fn by_return_address(&mut self, registers: &Registers) -> Option<Registers> {
+        let (space, cpu) = (self.space, self.space.cpu);
+        let sp = registers.get(cpu.sp)?;
+        let return_address = cpu.link.map_or_else(|| space.pointer(sp), |link| registers.get(link))?;
+        // Nothing has run since the call, so the caller's other registers are intact too.
+        let mut caller = registers.clone();
+        cpu.link.into_iter().for_each(|link| caller.set(link, None));
+        caller.set(cpu.sp, sp.wrapping_add(cpu.pushed_by_call()));
+        caller.set(Reg::PC, return_address & space.dump.code_address_mask);
+        self.follows_call(&caller).then_some(caller)
+    }
+
+    pub fn guess(&mut self, frame: Frame, registers: &Registers) -> Result<(Registers, FoundBy), End> {
+        let space = self.space;
+        let sp = registers.get(space.cpu.sp).ok_or(End::NoCaller)?;
+        let by_frame_pointer = self.by_frame_pointer(registers, sp);
+        // A frame pointer that belongs to a function further out would skip frames, so look below it first.
+        let top = by_frame_pointer.as_ref().and_then(|caller| caller.get(space.cpu.sp));
+        let candidates = self.candidates(frame, registers, sp, top.unwrap_or(u64::MAX));
+
+        let entries = candidates.iter().filter_map(|candidate| match candidate.calls {
+            Calls::Function(entry) => Some((entry, candidate.address)),
+            _ => None,
+        });
+        for (entry, return_address) in entries.take(MOST_ANALYSED) {
+            if let Some(Ok(found)) = self.by_instructions(entry, frame, registers)
+                && found.0.get(Reg::PC) == Some(return_address)
+            {
+                return Ok(found);
+            }
+        }
+
+        let base = |address| space.module_at(address).map(|module| module.range.start);
+        let has_code = space.integer(frame.site(), 1).is_some();
+        for candidate in candidates.iter().filter(|candidate| Some(candidate.sp) != top) {
+            let is_possible = match candidate.calls {
+                // We would have found the way from this entry, had the code been there.
+                Calls::Function(entry) => !has_code && base(entry).is_some() && base(entry) == base(frame.site()),
+                Calls::Anything => top.is_none(),
+                Calls::Nothing | Calls::Unseen => false,
+            };
+            if is_possible && let Some(caller) = self.by_scan(candidate, registers) {
+                return Ok((caller, FoundBy::Scan));
+            }
+        }
+        let end = if space.pointer(sp).is_none() { End::MissingMemory } else { End::NoCaller };
+        by_frame_pointer.map(|caller| (caller, FoundBy::FramePointer)).ok_or(end)
+    }
+
+    fn by_frame_pointer(&mut self, registers: &Registers, sp: u64) -> Option<Registers> {
+        let (space, cpu, word) = (self.space, self.space.cpu, u64::from(self.space.cpu.word));
+        let stack = &space.dump.mappings.from(sp).iter().find(|mapping| !mapping.is_inaccessible())?.range;
+        let fp = registers.get(cpu.fp).filter(|&fp| fp >= sp && stack.contains(&fp) && fp % word == 0)?;
+        let mut caller = Registers::default();
+        caller.set(cpu.fp, space.pointer(fp)?);
+        caller.set(Reg::PC, space.pointer(fp.checked_add(word)?)? & space.dump.code_address_mask);
+        caller.set(cpu.sp, fp.checked_add(2 * word)?);
+        caller.set(Reg::THREAD, registers.get(Reg::THREAD));
+        self.follows_call(&caller).then_some(caller)
+    }
+
+    /// The link register, then the words from `sp` up to `top`.
+    fn candidates(&mut self, frame: Frame, registers: &Registers, sp: u64, top: u64) -> Vec<Candidate> {
+        let (space, word) = (self.space, u64::from(self.space.cpu.word));
+        let link = space.cpu.link.filter(|_| frame.is_exact).and_then(|link| Some((registers.get(link)?, sp)));
+        let stack_end = space.dump.mappings.at(sp).map_or(0, |stack| stack.range.end);
+        let slots = (sp..top.min(stack_end)).step_by(word as usize).take(SCAN_WINDOW as usize);
+        let words = slots.map_while(|slot| Some((space.pointer(slot)?, slot + word)));
+        let candidates = link.into_iter().chain(words).map(|(word, sp)| {
+            let address = word & space.dump.code_address_mask;
+            Candidate { address, sp, calls: self.calls(address) }
+        });
+        candidates.filter(|candidate| candidate.calls != Calls::Nothing).collect()
+    }
+
+    /// Most stale return addresses give themselves away: their own frame has no return address where it should.
+    fn by_scan(&mut self, candidate: &Candidate, registers: &Registers) -> Option<Registers> {
+        let cpu = self.space.cpu;
+        let mut caller = rules::preserved(self.space, registers);
+        caller.retain([cpu.fp, Reg::THREAD].into_iter().collect());
+        caller.set(cpu.sp, candidate.sp);
+        caller.set(Reg::PC, candidate.address);
+
+        let frame = Frame { address: candidate.address, is_exact: false, found_by: FoundBy::Scan };
+        let mut by_height = caller.clone();
+        by_height.set(cpu.fp, None);
+        let next = match &*self.plan(frame, &by_height) {
+            // Where calls push nothing, the return address does not mark the edge of the frame.
+            _ if cpu.link.is_some() => None,
+            Plan::Table(row) if rules::cfa(self.space, row, &by_height).is_some() => Some(self.by_row(row, &by_height)),
+            _ => {
+                let entry = self.space.function_entry(frame.site());
+                entry.and_then(|entry| self.by_instructions(entry, frame, &by_height)).map(|step| step.map(|(next, _)| next))
+            }
+        };
+        match next {
+            Some(Ok(next)) => self.follows_call(&next).then_some(caller),
+            Some(Err(_)) => None,
+            None => Some(caller),
+        }
+    }
+}
