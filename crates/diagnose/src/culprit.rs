@@ -4,7 +4,7 @@ use cpu::{Expr, Memory};
 use report::{Address, Role, build};
 use symbols::AddressSpace;
 
-use crate::name::{Named, Namer};
+use crate::name::Namer;
 use crate::scene::{Position, Scene};
 use crate::trace::{Location, Source, Tracer, Value, pointer};
 
@@ -127,16 +127,20 @@ fn stopped(last: &Value) -> Option<&'static str> {
     }
 }
 
-/// One value's instructions, nearest first. The last made it; the others only moved it.
+/// One value's instructions, nearest first. In each function, the first to touch it says what it is called there.
 fn origin_of(space: &AddressSpace, value: &Value, namers: &[(Position, &Namer)]) -> Vec<report::Instruction> {
-    let mut rows: Vec<_> = value.steps.iter().filter_map(|&address| listed(space, address)).collect();
-    let named = |(_, namer): &(Position, &Namer)| namer.name(value).map(|named: Named| namer.spell(&named));
-    let made_in = namers.iter().filter(|(position, _)| position.frame >= value.frame).find_map(named);
-    if let Some(maker) = rows.last_mut() {
-        maker.produced = made_in.or_else(|| described(space, value));
-        maker.value = value.number.filter(|_| maker.produced.is_some()).map(Address);
-    }
-    rows
+    let row = |(index, &(frame, address)): (usize, &(usize, u64))| {
+        let mut row = listed(space, address)?;
+        let earlier = value.steps.get(index + 1);
+        if earlier.is_none_or(|(earlier, _)| *earlier != frame) {
+            let mut own = namers.iter().filter(|(position, _)| position.frame == frame);
+            let named = own.find_map(|(_, namer)| namer.name(value).map(|named| namer.spell(&named)));
+            row.produced = named.or_else(|| described(space, value).filter(|_| earlier.is_none()));
+            row.value = value.number.filter(|_| row.produced.is_some()).map(Address);
+        }
+        Some(row)
+    };
+    value.steps.iter().enumerate().filter_map(row).collect()
 }
 
 /// What the symbol table alone says about a value.
@@ -150,8 +154,8 @@ fn described(space: &AddressSpace, value: &Value) -> Option<String> {
     };
     let symbol_at = |address: u64| space.module_at(address).and_then(|_| space.symbol_at(address));
     Some(match &object.source {
-        Source::FrameAddress => "a value on the stack".into(),
-        Source::Constant if let Some(symbol) = symbol_at(address.number?) => {
+        Source::FrameAddress if object.steps.is_empty() => "a value on the stack".into(),
+        _ if let Some(symbol) = address.constant().and_then(symbol_at) => {
             format!("offset {:#x} of {}", address.number? - symbol.range.start, symbols::demangle(&symbol.name))
         }
         _ if (offset as i64) < 0 => format!("offset -{:#x} of an object", offset.wrapping_neg()),

@@ -35,7 +35,7 @@ impl Namer<'_> {
                 let moved = base.number.zip(start.presumed(self.scene.space)).map(|(now, start)| now.wrapping_sub(start));
                 moved.map(|moved| further(start, offset.stepped(moved))).unwrap_or_default()
             }
-            Source::Constant => self.in_global(base.number, offset, size),
+            _ if let Some(address) = base.constant() => self.in_global(Some(address), offset, size),
             Source::ThreadPointer => self.in_thread_block(offset, size),
             Source::ThreadLocal(import, slot) => self.in_thread_local(import, *slot, offset, size),
             Source::Load(slot, _) if let Some(slot) = slot.constant().filter(|&slot| self.is_in_offset_table(slot)) => {
@@ -69,7 +69,7 @@ impl Namer<'_> {
 
     fn in_global(&self, base: Option<u64>, offset: &Offset, size: u64) -> Vec<Named> {
         let space = self.scene.space;
-        let found = base.and_then(|base| {
+        let found = base.filter(|&base| space.module_at(base).is_some()).and_then(|base| {
             let symbol = space.symbol_at(base.wrapping_add(offset.likeliest())).filter(|symbol| !symbol.range.is_empty())?;
             // An address identifies a variable only in the module whose DWARF we are reading.
             let module = |address| space.module_at(address).map(|module| module.range.start);

@@ -86,7 +86,7 @@ impl Namer<'_> {
     pub(super) fn added<'v>(&self, offset: &Offset<'v>, value: &'v Value, scale: u64) -> Offset<'v> {
         let is_variable = || !self.variables_holding(value).is_empty();
         match &value.source {
-            Source::Constant if let Some(constant) = value.number => offset.plus(constant.wrapping_mul(scale)),
+            _ if let Some(constant) = value.constant().filter(|_| !is_variable()) => offset.plus(constant.wrapping_mul(scale)),
             Source::Binary(Op::Add, left, right) if !is_variable() => self.added(&self.added(offset, left, scale), right, scale),
             Source::Binary(Op::Subtract, left, right) if !is_variable() => self.added(&self.added(offset, left, scale), right, scale.wrapping_neg()),
             Source::Binary(Op::Multiply, left, right) if let Some(by) = right.constant().filter(|_| !is_variable()) => {
@@ -141,7 +141,7 @@ impl Namer<'_> {
         let offset = address.number?.wrapping_sub(pointer.number?);
         let [part] = &self.parts_at(root, offset, None)[..] else { return None };
         let name = self.spell(part).strip_prefix('.').filter(|_| part.is_expression())?.to_owned();
-        Some(build!(report::Field { name, r#type: part.ty.as_ref()?.name(self.language), parent: parent.name(self.language) }))
+        Some(build!(report::Field { name, r#type: part.ty.as_ref()?.name(self.language), parent: parent.name(self.language).trim_start_matches("const ").into() }))
     }
 
     fn part(&self, whole: &Named, term: Term, ty: &Type) -> Named {

@@ -17,7 +17,7 @@ use std::rc::Rc;
 pub(crate) use activation::Activation;
 use callees::Callees;
 use cpu::function::Node;
-use cpu::{Expr, Op, Reg};
+use cpu::{Expr, Reg};
 use definitions::{Definition, Search};
 use replay::{Ending, Impossible, Replay, Step};
 use rustc_hash::FxHashMap;
@@ -163,7 +163,11 @@ impl<'a> Tracer<'a> {
             Expr::Register(register) => self.location(Location::Register(*register), at)?,
             Expr::Load(address, size) if let Some(slot) = slot(address) => self.location(Location::Slot(slot, *size), at)?,
             Expr::Load(address, size) => new(Source::Load(Box::new(self.expression(address, at)?), *size), None),
-            Expr::Binary(op, left, right) => binary(*op, self.expression(left, at)?, self.expression(right, at)?),
+            Expr::Binary(op, left, right) => {
+                let (left, right) = (self.expression(left, at)?, self.expression(right, at)?);
+                let number = left.number.zip(right.number).map(|(left, right)| op.apply(left, right));
+                new(Source::Binary(*op, Box::new(left), Box::new(right)), number)
+            }
             Expr::Select(_) | Expr::Unknown => new(Source::Unknown("it comes from an instruction that the trace does not follow"), None),
         };
         Ok(Value { number: at.value(expr, value.number)?, ..value })
@@ -231,22 +235,9 @@ impl<'a> Tracer<'a> {
         if call.is_none() {
             let after = written.map_or(Some(node), |node| activation.graph.node_at(activation.graph[node].end()));
             value.sightings.splice(..0, after.map(|node| Sighting { frame: activation.frame, node, location }));
-            value.steps.splice(..0, written.map(|node| activation.graph[node].address));
+            value.steps.splice(..0, written.map(|node| (activation.frame, activation.graph[node].address)));
         }
         Ok(value)
     }
 }
 
-/// Constants that are built in several instructions are folded, and so are addresses in a frame.
-fn binary(op: Op, left: Value, right: Value) -> Value {
-    let number = left.number.zip(right.number).map(|(left, right)| op.apply(left, right));
-    match (&left.source, &right.source, op) {
-        (Source::Constant, Source::Constant, _) | (Source::FrameAddress, Source::Constant, Op::Add) => {
-            Value { steps: left.steps, ..Value::new(left.source, number, left.frame.max(right.frame)) }
-        }
-        _ => {
-            let frame = left.frame.min(right.frame);
-            Value::new(Source::Binary(op, Box::new(left), Box::new(right)), number, frame)
-        }
-    }
-}

@@ -44,8 +44,8 @@ fn rank(space: &AddressSpace, value: &Value, is_pointer: &dyn Fn(&Value) -> bool
     match &value.source {
         Source::FrameAddress | Source::ThreadPointer | Source::ThreadLocal(..) => Rank::Pointer,
         Source::Constant if value.number.is_some_and(|number| space.module_at(number).is_some()) || by_size == Some(true) => Rank::Mapped,
-        // A null pointer that the compiler knew about.
-        Source::Constant if value.number == Some(0) && is_pointer(value) => Rank::Pointer,
+        // Nobody loads an offset of zero into a register.
+        Source::Constant if value.number == Some(0) && !value.steps.is_empty() => if is_pointer(value) { Rank::Pointer } else { Rank::Unknown },
         Source::Constant | Source::Load(_, ..8) => Rank::Index,
         Source::Binary(Op::Add, left, right) if [left, right].iter().all(|term| rank(space, term, is_pointer) == Rank::Index) => Rank::Index,
         Source::Binary(op, ..) if !matches!(op, Op::Add | Op::Subtract | Op::And) => Rank::Index,

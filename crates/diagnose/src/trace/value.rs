@@ -12,8 +12,8 @@ pub(crate) struct Value {
     pub number: Option<u64>,
     /// Where it was kept, nearest first.
     pub sightings: Vec<Sighting>,
-    /// The instructions that made and moved it, nearest first.
-    pub steps: Vec<u64>,
+    /// The instructions that made and moved it, nearest first: their frames and addresses.
+    pub steps: Vec<(usize, u64)>,
     /// The frame whose code made it.
     pub frame: usize,
     /// Equal for two copies of one value.
@@ -70,8 +70,13 @@ impl Value {
         Value { source, number, sightings: Vec::new(), steps: Vec::new(), frame, birth: None }
     }
 
+    /// Its number, if the code alone fixes it, in one instruction or in several like `adrp` and `add`.
     pub fn constant(&self) -> Option<u64> {
-        self.number.filter(|_| matches!(self.source, Source::Constant))
+        match &self.source {
+            Source::Constant => self.number,
+            Source::Binary(op, left, right) => Some(op.apply(left.constant()?, right.constant()?)),
+            _ => None,
+        }
     }
 
     /// Its number, or else what it would be if memory had not changed since.
