@@ -56,13 +56,19 @@ impl Error {
     }
 
     pub(crate) fn unless_present(path: &Path, role: &str, is_right: fn(&Path) -> bool) -> Result<(), Error> {
-        if is_right(path) { Ok(()) } else { Error::invalid_option(path, format!("there is no such {role}; check the path")) }
+        if is_right(path) {
+            Ok(())
+        } else {
+            Error::invalid_option(path, format!("there is no such {role}; check the path"))
+        }
     }
 
     pub(crate) fn unless_program(path: &Path) -> Result<(), Error> {
         match Bytes::map_regular_file(path) {
             Ok(bytes) if bytes.starts_with(b"\x7fELF") => Ok(()),
-            Ok(_) => Error::invalid_option(path, "this is not an ELF executable; for a script, name its interpreter".into()),
+            Ok(_) => {
+                Error::invalid_option(path, "this is not an ELF executable; for a script, name its interpreter".into())
+            }
             Err(error) => Error::invalid_option(path, format!("cannot read this executable: {error}; check the path")),
         }
     }

@@ -17,8 +17,8 @@ use std::path::{Path, PathBuf};
 
 pub use error::{Error, ErrorKind};
 pub use report::{
-    Access, Address, Crash, Culprit, Cycle, Dump, Field, FoundBy, Frame, Gap, Instruction, Kind, Module, Passed, Process,
-    Report, Role, Source, Symbols, Text, Thread, Variable, Warning,
+    Access, Address, Crash, Culprit, Cycle, Dump, Field, FoundBy, Frame, Gap, Instruction, Kind, Module, Passed,
+    Process, Report, Role, Source, Symbols, Text, Thread, Variable, Warning,
 };
 use symbols::{Search, Store};
 

@@ -19,7 +19,8 @@ pub(crate) fn report(dump: &Dump, folder: Option<&Path>, store: &Store) -> Repor
         let with_frames: FxHashSet<_> = frames.filter_map(|frame| Some(frame.address?.0 - frame.offset?.0)).collect();
         let is_used = |module: &Module| module.is_main || with_frames.contains(&module.range.start);
         let modules = space.modules().iter().map(|module| describe(&space, module, is_used(module))).collect();
-        let of_modules = space.modules().iter().filter(|module| is_used(module)).flat_map(Module::warnings);
+        let of_modules =
+            symbols::warnings(&space.modules().iter().filter(|module| is_used(module)).collect::<Vec<_>>());
         let warnings = dump.warnings.iter().cloned().chain(of_modules).chain(limits(dump));
         build!(Report {
             schema_version: report::SCHEMA_VERSION,
@@ -27,7 +28,9 @@ pub(crate) fn report(dump: &Dump, folder: Option<&Path>, store: &Store) -> Repor
             process: process(&space),
             crash,
             modules,
-            warnings: warnings.map(|Warning { code, message }| build!(report::Warning { code: code.into(), message })).collect(),
+            warnings: warnings
+                .map(|Warning { code, message }| build!(report::Warning { code: code.into(), message }))
+                .collect(),
             threads,
         })
     })
@@ -70,6 +73,9 @@ fn describe(space: &AddressSpace, module: &Module, is_used: bool) -> report::Mod
 fn limits(dump: &Dump) -> Option<Warning> {
     (!dump.cpu.analyses_instructions).then(|| Warning {
         code: "unsupported-instructions",
-        message: format!("Instruction analysis is not supported for {}, so there is no culprit. Use a debugger for that.", dump.cpu.name),
+        message: format!(
+            "Instruction analysis is not supported for {}, so there is no culprit. Use a debugger for that.",
+            dump.cpu.name
+        ),
     })
 }

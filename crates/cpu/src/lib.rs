@@ -155,7 +155,9 @@ impl Cpu {
 
     /// Whether the instruction before `pc` is a system call, which is where a thread that signals itself stops.
     pub fn follows_system_call(&self, memory: &dyn Memory, pc: u64) -> bool {
-        let precedes = |code: &&[u8]| memory.bytes(pc.wrapping_sub(code.len() as u64), code.len()).is_some_and(|found| found == *code);
+        let precedes = |code: &&[u8]| {
+            memory.bytes(pc.wrapping_sub(code.len() as u64), code.len()).is_some_and(|found| found == *code)
+        };
         self.system_calls.iter().any(precedes)
     }
 

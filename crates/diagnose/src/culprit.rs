@@ -6,7 +6,7 @@ use symbols::AddressSpace;
 
 use crate::name::Namer;
 use crate::scene::{Position, Scene};
-use crate::trace::{Location, Source, Tracer, Value, pointer};
+use crate::trace::{Location, Reach, Source, Tracer, Value, pointer};
 
 /// A pointer below this is null.
 pub(crate) const NULL_PAGE: u64 = 4096;
@@ -29,6 +29,8 @@ pub(crate) struct Finding {
     pub passed_as: Vec<(Position, String)>,
     /// What to call it in a sentence, and what that was.
     pub subject: Option<(String, Option<u64>)>,
+    /// The name and value of an index that was added to it.
+    pub index: Option<(String, i64)>,
     pub field: Option<report::Field>,
     /// Whether the pointer was null before any offset was added.
     pub is_null: bool,
@@ -37,11 +39,13 @@ pub(crate) struct Finding {
 
 pub(crate) fn find(scene: Scene, tracer: &Tracer, frame: usize, operand: &Expr, usage: Use) -> Option<Finding> {
     let space = scene.space;
-    let value = tracer.trace(frame, operand);
+    let value = tracer.trace(frame, operand, Reach::Callers);
     let blamed = scene.blamed().unwrap_or(Position { frame, depth: 0 });
     let namer = Namer::new(scene, tracer, blamed);
     let chain = match usage {
-        Use::Address => pointer::bases(space, &value, &|value| namer.name(value).is_some_and(|named| named.is_pointer())),
+        Use::Address => {
+            pointer::bases(space, &value, &|value| namer.name(value).is_some_and(|named| named.is_pointer()))
+        }
         Use::Itself => value.widths().collect(),
     };
     let is_null = |value: &&Value| usage == Use::Address && value.number.is_some_and(|number| number < NULL_PAGE);
@@ -53,21 +57,27 @@ pub(crate) fn find(scene: Scene, tracer: &Tracer, frame: usize, operand: &Expr, 
     // For a null pointer, the null one is the bug. For any other, the nearest one that has a name.
     let order: Vec<_> = deepest_null.map_or((0..chain.len()).collect(), |deepest| (0..=deepest).rev().collect());
     let best_in = |namer: &Namer| order.iter().find_map(|&index| name_in(namer, index));
-    let best = best_in(&namer);
+    let best = best_in(&namer).or_else(|| namer.thoroughly(|| best_in(&namer)));
     let in_register = |value: &&Value| register(value, frame).is_some();
-    let index = best.as_ref().map(|(index, ..)| *index).or(deepest_null).or(chain.iter().position(in_register)).unwrap_or(0);
+    let index =
+        best.as_ref().map(|(index, ..)| *index).or(deepest_null).or(chain.iter().position(in_register)).unwrap_or(0);
     let bad = chain[index];
     if matches!(bad.source, Source::Constant | Source::FrameAddress) && bad.steps.is_empty() && best.is_none() {
         return None;
     }
 
-    let callers = scene.positions().filter(|caller| *caller > blamed && scene.role(*caller) == Role::Program).take(MOST_CALLERS);
-    let is_seen_in = |caller: &Position| chain.iter().flat_map(|value| &value.sightings).any(|sighting| sighting.frame == caller.frame);
-    let callers: Vec<_> = callers.filter(is_seen_in).map(|caller| (caller, Namer::new(scene, tracer, caller))).collect();
+    let callers =
+        scene.positions().filter(|caller| *caller > blamed && scene.role(*caller) == Role::Program).take(MOST_CALLERS);
+    let is_seen_in = |caller: &Position| {
+        chain.iter().flat_map(|value| &value.sightings).any(|sighting| sighting.frame == caller.frame)
+    };
+    let callers: Vec<_> =
+        callers.filter(is_seen_in).map(|caller| (caller, Namer::new(scene, tracer, caller))).collect();
     let mut passed_as = Vec::new();
     let mut last = best.as_ref().map(|(_, named, _)| namer.spell(named));
     for (caller, namer) in &callers {
-        let found = best_in(namer).filter(|(at, named, _)| named.outwards == 0 && named.is_expression() && chain[*at].number == bad.number);
+        let found = best_in(namer)
+            .filter(|(at, named, _)| named.outwards == 0 && named.is_expression() && chain[*at].number == bad.number);
         let spelt = found.map(|(_, named, _)| namer.spell(&named));
         if spelt.is_some() && spelt != last {
             last = spelt.clone();
@@ -75,12 +85,17 @@ pub(crate) fn find(scene: Scene, tracer: &Tracer, frame: usize, operand: &Expr, 
         }
     }
 
-    let namers: Vec<_> = std::iter::once((blamed, &namer)).chain(callers.iter().map(|(caller, namer)| (*caller, namer))).collect();
+    let namers: Vec<_> =
+        std::iter::once((blamed, &namer)).chain(callers.iter().map(|(caller, namer)| (*caller, namer))).collect();
     let history = history(space, &chain, &namer);
     let origin = history.iter().flat_map(|value| origin_of(space, value, &namers)).take(LONGEST_ORIGIN).collect();
     let (named, field) = best.map(|(_, named, field)| (named, field)).unzip();
     let expression = named.as_ref().filter(|named| named.is_expression());
-    let register = chain[..=index].iter().rev().find_map(|value| register(value, frame)).map(|register| space.cpu.register_name(register));
+    let register = chain[..=index]
+        .iter()
+        .rev()
+        .find_map(|value| register(value, frame))
+        .map(|register| space.cpu.register_name(register));
     Some(Finding {
         culprit: build!(report::Culprit {
             register: register.map(String::from),
@@ -93,6 +108,7 @@ pub(crate) fn find(scene: Scene, tracer: &Tracer, frame: usize, operand: &Expr, 
         named_in: expression.map(|named| Position { depth: blamed.depth + named.outwards, ..blamed }),
         passed_as,
         subject: named.as_ref().map(|named| (namer.spell(named), bad.number)),
+        index: namer.index(bad, &value),
         field: field.flatten(),
         is_null: deepest_null.is_some(),
         note: changed_since(space, bad),
@@ -110,7 +126,8 @@ fn register(value: &Value, frame: usize) -> Option<cpu::Reg> {
 fn history<'v>(space: &AddressSpace, chain: &[&'v Value], namer: &Namer) -> Vec<&'v Value> {
     let mut history = chain.to_vec();
     while let Some(Source::Load(address, _)) = history.last().map(|last| &last.source) {
-        history.extend(pointer::bases(space, address, &|value| namer.name(value).is_some_and(|named| named.is_pointer())));
+        history
+            .extend(pointer::bases(space, address, &|value| namer.name(value).is_some_and(|named| named.is_pointer())));
     }
     // Which way a loop was entered is not known, only that it was.
     let loop_start = history.iter().position(|value| matches!(value.source, Source::Either(_)));
@@ -122,7 +139,9 @@ fn stopped(last: &Value) -> Option<&'static str> {
     match &last.source {
         Source::Unknown(reason) => Some(reason),
         Source::Either(_) if pointer::start_of_loop(last).is_some() => Some("a loop moved it along"),
-        Source::Either(_) | Source::EarlierTurn => Some("several paths set it, and the dump does not tell which one ran"),
+        Source::Either(_) | Source::EarlierTurn => {
+            Some("several paths set it, and the dump does not tell which one ran")
+        }
         _ => None,
     }
 }
@@ -162,7 +181,10 @@ fn described(space: &AddressSpace, value: &Value) -> Option<String> {
         _ => {
             let vtable = object.presumed(space).and_then(|object| symbol_at(space.pointer(object)?));
             let class = vtable.and_then(|vtable| Some(symbols::demangle_type(vtable.name.strip_prefix("_ZTV")?)));
-            format!("offset {offset:#x} of {}", class.map_or("an object".into(), |class| format!("a {}", report::short_name(&class))))
+            format!(
+                "offset {offset:#x} of {}",
+                class.map_or("an object".into(), |class| format!("a {}", report::short_name(&class)))
+            )
         }
     })
 }

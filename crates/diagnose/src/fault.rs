@@ -29,7 +29,8 @@ impl Fault {
     /// The outermost fault on the stack is the first. `None` for a snapshot.
     pub fn original(space: &AddressSpace, stack: &Stack) -> Option<Fault> {
         let last = space.dump.stop?;
-        let handled = stack.signals.iter().rev().find_map(|(frame, signal)| handled(space, stack, *frame, signal, last));
+        let handled =
+            stack.signals.iter().rev().find_map(|(frame, signal)| handled(space, stack, *frame, signal, last));
         Some(handled.unwrap_or_else(|| unhandled(space, &space.dump.threads[0].registers, last)))
     }
 
@@ -48,7 +49,10 @@ impl Fault {
 
     /// Whether the faulting instruction had already run, so that the program counter is past it.
     pub fn is_after_instruction(&self, stack: &Stack) -> bool {
-        self.instruction.as_ref().zip(stack.frames.get(self.frame)).is_some_and(|(trap, frame)| trap.end() == frame.address)
+        self.instruction
+            .as_ref()
+            .zip(stack.frames.get(self.frame))
+            .is_some_and(|(trap, frame)| trap.end() == frame.address)
     }
 }
 
@@ -68,7 +72,9 @@ fn unhandled(space: &AddressSpace, registers: &Registers, stop: Stop) -> Fault {
         let implied = symptom.and_then(|symptom| implied_stop(space, registers, &symptom, Some(stop.signal)));
         match implied.filter(|implied| implied.signal == stop.signal) {
             Some(implied) if is_own => return Fault::new(space, 0, registers, implied),
-            _ if is_own && stop.signal == Signal::Illegal => return Fault::new(space, 0, registers, stop.signal.into()),
+            _ if is_own && stop.signal == Signal::Illegal => {
+                return Fault::new(space, 0, registers, stop.signal.into());
+            }
             _ => {}
         }
     }
@@ -76,7 +82,12 @@ fn unhandled(space: &AddressSpace, registers: &Registers, stop: Stop) -> Fault {
 }
 
 /// The signal that the kernel sends for a symptom. `expected` settles what the symptom alone does not.
-fn implied_stop(space: &AddressSpace, registers: &Registers, symptom: &Symptom, expected: Option<Signal>) -> Option<Stop> {
+fn implied_stop(
+    space: &AddressSpace,
+    registers: &Registers,
+    symptom: &Symptom,
+    expected: Option<Signal>,
+) -> Option<Stop> {
     let pc = registers.get(Reg::PC)?;
     let is_bus = expected == Some(Signal::Bus);
     // x86 has a fault with no address for what other CPUs report like any other bad access.
@@ -87,8 +98,12 @@ fn implied_stop(space: &AddressSpace, registers: &Registers, symptom: &Symptom, 
             linux::stop(if is_bus { Signal::Bus } else { Signal::Segmentation }, SI_KERNEL, 0)
         }
         Symptom::Access(_, address, Some(Defect::Misaligned)) => linux::stop(Signal::Bus, BUS_ADRALN, address),
-        Symptom::Access(ref access, address, defect) if defect.is_some() || is_bus => page_fault(space, address, access.direction),
-        Symptom::Divide(divisor) if divisor == 0 || expected == Some(Signal::Arithmetic) => linux::stop(Signal::Arithmetic, FPE_INTDIV, pc),
+        Symptom::Access(ref access, address, defect) if defect.is_some() || is_bus => {
+            page_fault(space, address, access.direction)
+        }
+        Symptom::Divide(divisor) if divisor == 0 || expected == Some(Signal::Arithmetic) => {
+            linux::stop(Signal::Arithmetic, FPE_INTDIV, pc)
+        }
         Symptom::Trap => expected.filter(|signal| signal.is_fault()).unwrap_or(Signal::Trap).into(),
         _ => return None,
     })
@@ -120,7 +135,9 @@ fn handled(space: &AddressSpace, stack: &Stack, frame: usize, signal: &SignalFra
         Trap::Protection => fault(linux::stop(Signal::Segmentation, SI_KERNEL, 0)),
         Trap::StackSegment => fault(linux::stop(Signal::Bus, SI_KERNEL, 0)),
         Trap::Divide => fault(linux::stop(Signal::Arithmetic, FPE_INTDIV, pc)),
-        Trap::Undefined => fault(recorded.filter(|stop| stop.signal == Signal::Illegal).unwrap_or(Signal::Illegal.into())),
+        Trap::Undefined => {
+            fault(recorded.filter(|stop| stop.signal == Signal::Illegal).unwrap_or(Signal::Illegal.into()))
+        }
     });
     let from_trap = from_trap.filter(|fault| match trap {
         Some(Trap::Undefined) => true,
@@ -132,21 +149,27 @@ fn handled(space: &AddressSpace, stack: &Stack, frame: usize, signal: &SignalFra
         let is_true = match found.stop.cause {
             Cause::SentBy(_) => found.stop.signal == last.signal,
             Cause::Kernel => found.symptom == Some(Symptom::Trap),
-            _ if matches!(found.stop.signal, Signal::Segmentation | Signal::Bus) => found.stop.address.is_some() && found.symptom.is_some(),
+            _ if matches!(found.stop.signal, Signal::Segmentation | Signal::Bus) => {
+                found.stop.address.is_some() && found.symptom.is_some()
+            }
             _ => found.stop.address == Some(pc),
         };
         is_true.then_some(found)
     };
     let from_instruction = || {
-        let symptom = symptom::examine(space, registers, None).symptom.filter(|_| !space.cpu.follows_system_call(space, pc))?;
+        let symptom =
+            symptom::examine(space, registers, None).symptom.filter(|_| !space.cpu.follows_system_call(space, pc))?;
         implied_stop(space, registers, &symptom, Some(last.signal)).map(fault)
     };
     let from_abort = || {
         const DEEPEST_ABORT: usize = 6;
-        let is_abort = |frame: &unwind::Frame| space.symbol_at(frame.site()).is_some_and(|symbol| symbol.name == "abort");
+        let is_abort =
+            |frame: &unwind::Frame| space.symbol_at(frame.site()).is_some_and(|symbol| symbol.name == "abort");
         let outside = stack.frames.get(frame..)?.iter().take(DEEPEST_ABORT).skip(1);
         let mut until_next_signal = outside.take_while(|frame| frame.found_by != unwind::FoundBy::SignalFrame);
-        until_next_signal.any(is_abort).then(|| fault(recorded.filter(|stop| stop.signal == Signal::Abort).unwrap_or(Signal::Abort.into())))
+        until_next_signal
+            .any(is_abort)
+            .then(|| fault(recorded.filter(|stop| stop.signal == Signal::Abort).unwrap_or(Signal::Abort.into())))
     };
     from_trap.or_else(from_record).or_else(from_instruction).or_else(from_abort)
 }

@@ -28,17 +28,26 @@ pub(crate) fn judge(scene: &Scene, fault: &Fault) -> Verdict {
     let Fault { stop, instruction, symptom, frame, .. } = fault;
     let of = |kind| Verdict { kind, instruction: instruction.clone(), ..Verdict::default() };
     let is_own = |sender| Some(sender) == scene.space.dump.process.pid;
-    let is_in_system_call = scene.stack.frames.get(*frame).is_some_and(|at| scene.space.cpu.follows_system_call(scene.space, at.address));
+    let is_in_system_call =
+        scene.stack.frames.get(*frame).is_some_and(|at| scene.space.cpu.follows_system_call(scene.space, at.address));
     match (stop.signal, stop.cause, symptom) {
         (_, Cause::SentBy(sender), _) if !is_own(sender) => of(Kind::Killed),
         (Signal::Abort, ..) => of(Kind::Abort),
         (Signal::Trap, Cause::SentBy(_), _) => of(Kind::Trap),
         (_, Cause::SentBy(_), _) => of(Kind::Killed),
         (signal, ..) if !signal.is_fault() => of(Kind::Killed),
-        (signal, Cause::Unknown, _) if is_in_system_call => Verdict { instruction: None, ..of(if signal == Signal::Trap { Kind::Trap } else { Kind::Killed }) },
+        (signal, Cause::Unknown, _) if is_in_system_call => {
+            Verdict { instruction: None, ..of(if signal == Signal::Trap { Kind::Trap } else { Kind::Killed }) }
+        }
         (_, _, Some(Symptom::Trap)) => of(Kind::Trap),
         // A debugger's breakpoint is gone from the code by the time that it writes a core.
-        (Signal::Trap, ..) => if instruction.is_some() { Verdict { kind: Kind::NoCrash, ..Verdict::default() } } else { of(Kind::Trap) },
+        (Signal::Trap, ..) => {
+            if instruction.is_some() {
+                Verdict { kind: Kind::NoCrash, ..Verdict::default() }
+            } else {
+                of(Kind::Trap)
+            }
+        }
         (Signal::Illegal, ..) => of(Kind::IllegalInstruction),
         (Signal::Arithmetic, _, Some(Symptom::Divide(0))) => {
             let divisor = instruction.as_ref().and_then(|instruction| instruction.divisor.clone());
@@ -47,28 +56,43 @@ pub(crate) fn judge(scene: &Scene, fault: &Fault) -> Verdict {
         (Signal::Arithmetic, _, Some(Symptom::Divide(_))) => of(Kind::DivideOverflow),
         (Signal::Arithmetic, Cause::IntegerDivision, _) => of(Kind::DivideByZero),
         (Signal::Arithmetic, ..) => of(Kind::Unknown),
-        (_, _, Some(Symptom::Fetch)) => bad_transfer(scene, scene.stack.frames[*frame].address, sender_of_control(scene, *frame)),
-        (_, _, Some(Symptom::Transfer(target))) => bad_transfer(scene, *target, instruction.clone().map(|sender| (*frame, sender))),
-        (_, Cause::Kernel, None | Some(Symptom::Access(.., None))) if is_privileged(scene, fault) => of(Kind::IllegalInstruction),
+        (_, _, Some(Symptom::Fetch)) => {
+            bad_transfer(scene, scene.stack.frames[*frame].address, sender_of_control(scene, *frame))
+        }
+        (_, _, Some(Symptom::Transfer(target))) => {
+            bad_transfer(scene, *target, instruction.clone().map(|sender| (*frame, sender)))
+        }
+        (_, Cause::Kernel, None | Some(Symptom::Access(.., None))) if is_privileged(scene, fault) => {
+            of(Kind::IllegalInstruction)
+        }
         _ => Verdict { instruction: instruction.clone(), ..bad_access(scene, fault) },
     }
 }
 
 fn is_privileged(scene: &Scene, fault: &Fault) -> bool {
-    let listing = fault.instruction.as_ref().and_then(|instruction| scene.space.cpu.listing(scene.space, instruction.address));
+    let listing =
+        fault.instruction.as_ref().and_then(|instruction| scene.space.cpu.listing(scene.space, instruction.address));
     listing.is_some_and(|listing| listing.privileged)
 }
 
 /// The call or jump that led to the frame, if its target still comes out as the frame's address.
 fn sender_of_control(scene: &Scene, frame: usize) -> Option<(usize, Instruction)> {
-    let caller = scene.stack.frames.get(frame + 1).filter(|caller| matches!(caller.found_by, FoundBy::ReturnAddress | FoundBy::TailCall));
+    let caller = scene
+        .stack
+        .frames
+        .get(frame + 1)
+        .filter(|caller| matches!(caller.found_by, FoundBy::ReturnAddress | FoundBy::TailCall));
     let (call, target) = caller.and_then(|_| scene.stack.call(scene.space, frame + 1))?;
-    (target == Some(scene.stack.frames[frame].address & scene.space.dump.code_address_mask)).then_some((frame + 1, call))
+    (target == Some(scene.stack.frames[frame].address & scene.space.dump.code_address_mask))
+        .then_some((frame + 1, call))
 }
 
 fn bad_transfer(scene: &Scene, target: u64, sender: Option<(usize, Instruction)>) -> Verdict {
     let is_return = |(_, sender): &(usize, Instruction)| matches!(sender.flow, Flow::Return(_));
-    let suspect = sender.as_ref().filter(|sender| !is_return(sender)).and_then(|(frame, sender)| Some((*frame, sender.target()?.clone(), Use::Itself)));
+    let suspect = sender
+        .as_ref()
+        .filter(|sender| !is_return(sender))
+        .and_then(|(frame, sender)| Some((*frame, sender.target()?.clone(), Use::Itself)));
     let is_smashed = sender.is_none() && crate::notes::has_just_returned(scene, target) && target != 0;
     Verdict {
         kind: if target < NULL_PAGE && !is_smashed { Kind::NullCall } else { Kind::BadJump },
@@ -84,10 +108,17 @@ fn bad_access(scene: &Scene, fault: &Fault) -> Verdict {
     let (space, stop) = (scene.space, fault.stop);
     let (access, address, defect) = match &fault.symptom {
         // With no address from the system, an access that looks fine explains only a bus error.
-        Some(Symptom::Access(access, address, defect)) if defect.is_some() || stop.address.is_some() || stop.signal == Signal::Bus => {
+        Some(Symptom::Access(access, address, defect))
+            if defect.is_some() || stop.address.is_some() || stop.signal == Signal::Bus =>
+        {
             (Some(access), Some(*address), *defect)
         }
-        _ => (None, stop.address, stop.address.and_then(|address| symptom::defect(space, address, fault.direction.unwrap_or(Direction::Read)))),
+        _ => (
+            None,
+            stop.address,
+            stop.address
+                .and_then(|address| symptom::defect(space, address, fault.direction.unwrap_or(Direction::Read))),
+        ),
     };
     let kind = match (address, stop.cause, defect) {
         (None, ..) => Kind::Unknown,
@@ -107,7 +138,9 @@ fn bad_access(scene: &Scene, fault: &Fault) -> Verdict {
     let is_explained = kind != Kind::Unknown || stop.address.is_some();
     let access = access.filter(|_| is_explained);
     Verdict {
-        suspect: access.filter(|_| kind != Kind::StackOverflow).map(|access| (fault.frame, access.address.clone(), Use::Address)),
+        suspect: access
+            .filter(|_| kind != Kind::StackOverflow)
+            .map(|access| (fault.frame, access.address.clone(), Use::Address)),
         kind,
         address: address.filter(|_| is_explained),
         direction: access.map(|access| access.direction).or(fault.direction),
@@ -126,8 +159,15 @@ fn has_overflowed_stack(scene: &Scene, address: u64) -> bool {
     let Some(sp) = scene.registers(frame).and_then(|registers| registers.get(scene.space.cpu.sp)) else { return false };
     let is_writable = |mapping: &&dump::Mapping| mapping.allows(Direction::Write) == Some(true);
     // One huge frame can leave the stack pointer far below. Its caller's is still on the stack.
-    let callers = scene.stack.state(frame).and_then(|state| mappings.at(state.cfa?.wrapping_sub(1))).filter(is_writable);
-    let nearest = || mappings.from(address).iter().find(is_writable).filter(|stack| stack.range.start.saturating_sub(address) <= GUARD_GAP);
+    let callers =
+        scene.stack.state(frame).and_then(|state| mappings.at(state.cfa?.wrapping_sub(1))).filter(is_writable);
+    let nearest = || {
+        mappings
+            .from(address)
+            .iter()
+            .find(is_writable)
+            .filter(|stack| stack.range.start.saturating_sub(address) <= GUARD_GAP)
+    };
     let is_past = |stack: &dump::Mapping| (sp.saturating_sub(REACH)..stack.range.start).contains(&address);
     callers.or_else(nearest).is_some_and(is_past)
 }

@@ -44,20 +44,23 @@ pub fn diagnose(space: &AddressSpace, mut stacks: Vec<Stack>) -> (Crash, Vec<Thr
     let list = |(index, (stack, thread)): (usize, (&Stack, &dump::Thread))| {
         let fault = fault.as_ref().filter(|_| index == 0);
         let scene = Scene::new(space, stack, &names, fault.map_or(0, |fault| fault.frame));
-        let mut listed = Listed::new(scene, thread, fault.and_then(|_| scene.blamed()).map_or(0, |blamed| blamed.frame));
+        let mut listed =
+            Listed::new(scene, thread, fault.and_then(|_| scene.blamed()).map_or(0, |blamed| blamed.frame));
         if let Some(fault) = fault {
             crash = explain(scene, fault, &mut listed);
         }
         listed.thread
     };
     let threads = stacks.iter().zip(&space.dump.threads).enumerate().map(list).collect();
-    let snapshot = || build!(Crash { kind: Kind::NoCrash, summary: "No crash: this is a snapshot of a running process".into() });
+    let snapshot =
+        || build!(Crash { kind: Kind::NoCrash, summary: "No crash: this is a snapshot of a running process".into() });
     (crash.unwrap_or_else(snapshot), threads)
 }
 
 /// A function that ends in `return strlen(name)` has left the stack by the time that crashes, and is still to blame.
 fn restore_tail_caller(space: &AddressSpace, stack: &mut Stack, names: &mut Names, fault_frame: usize) -> Option<()> {
-    let caller = Scene::new(space, stack, names, fault_frame).blamed().filter(|blamed| blamed.frame > fault_frame)?.frame;
+    let caller =
+        Scene::new(space, stack, names, fault_frame).blamed().filter(|blamed| blamed.frame > fault_frame)?.frame;
     let called = stack.call(space, caller)?.1?;
     scene::owned(space, called, space.locate(called)).pop().filter(|(_, owner)| *owner == Owner::Program)?;
     stack.insert_tail_caller(space, caller)?;
@@ -69,7 +72,10 @@ fn restore_tail_caller(space: &AddressSpace, stack: &mut Stack, names: &mut Name
 fn explain(scene: Scene, fault: &Fault, listed: &mut Listed) -> Option<Crash> {
     let (space, blamed, tracer) = (scene.space, scene.blamed(), Tracer::new(scene));
     let mut verdict = Some(kind::judge(&scene, fault)).filter(|verdict| verdict.kind != Kind::NoCrash)?;
-    let finding = verdict.suspect.as_ref().and_then(|(frame, operand, usage)| culprit::find(scene, &tracer, *frame, operand, *usage));
+    let finding = verdict
+        .suspect
+        .as_ref()
+        .and_then(|(frame, operand, usage)| culprit::find(scene, &tracer, *frame, operand, *usage));
     if finding.as_ref().is_some_and(|finding| finding.is_null) {
         verdict.kind = Kind::NullDereference;
     }
@@ -82,7 +88,8 @@ fn explain(scene: Scene, fault: &Fault, listed: &mut Listed) -> Option<Crash> {
 
     // A frame that overflowed the stack has not stored its arguments yet.
     let is_set_up = |frame: usize| frame > fault.frame || verdict.kind != Kind::StackOverflow;
-    let own_calls = listed.frames_mut().filter(|(position, frame)| frame.role == Role::Program && is_set_up(position.frame));
+    let own_calls =
+        listed.frames_mut().filter(|(position, frame)| frame.role == Role::Program && is_set_up(position.frame));
     for (position, frame) in own_calls.take(CALLS_WITH_ARGUMENTS) {
         (frame.arguments, frame.locals) = variables::of(scene, &tracer, position, Some(position) == blamed);
     }
@@ -95,13 +102,15 @@ fn explain(scene: Scene, fault: &Fault, listed: &mut Listed) -> Option<Crash> {
         blamed.and_then(|blamed| notes::destructor(&scene, blamed)),
         notes::handler(&scene, fault),
     ];
-    let (culprit, field) = finding.map(|finding| {
-        let passed = |(caller, expression)| Some(build!(Passed { frame: listed.index(caller)?, expression }));
-        let mut culprit = finding.culprit;
-        culprit.frame = finding.named_in.and_then(|position| listed.index(position));
-        culprit.passed_as = finding.passed_as.into_iter().filter_map(passed).collect();
-        (culprit, finding.field)
-    }).unzip();
+    let (culprit, field) = finding
+        .map(|finding| {
+            let passed = |(caller, expression)| Some(build!(Passed { frame: listed.index(caller)?, expression }));
+            let mut culprit = finding.culprit;
+            culprit.frame = finding.named_in.and_then(|position| listed.index(position));
+            culprit.passed_as = finding.passed_as.into_iter().filter_map(passed).collect();
+            (culprit, finding.field)
+        })
+        .unzip();
     Some(build!(Crash {
         summary,
         signal: Some(fault.stop.signal.name().into()),
@@ -127,7 +136,13 @@ fn explain(scene: Scene, fault: &Fault, listed: &mut Listed) -> Option<Crash> {
 
 fn ask_runtimes(scene: Scene, tracer: &Tracer) -> Option<runtimes::Abort> {
     let blamed = scene.blamed();
-    let calls: Vec<_> = scene.positions().take_while(|&position| Some(position) != blamed).map(|position| scene.call(position)).collect();
-    let argument = |frame: usize, index: usize| tracer.argument(frame, *scene.space.cpu.arguments.get(index)?)?.presumed(scene.space);
+    let calls: Vec<_> = scene
+        .positions()
+        .take_while(|&position| Some(position) != blamed)
+        .map(|position| scene.call(position))
+        .collect();
+    let argument = |frame: usize, index: usize| {
+        tracer.argument(frame, *scene.space.cpu.arguments.get(index)?)?.presumed(scene.space)
+    };
     runtimes::explain(&runtimes::Scene { space: scene.space, stack: scene.stack, calls: &calls, argument: &argument })
 }

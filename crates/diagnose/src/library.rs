@@ -5,7 +5,10 @@ use symbols::dwarf::{Member, Shape, Type};
 /// What a library type stands for.
 pub(crate) enum Wrapper {
     /// It is used like the pointer that it holds at `offset`.
-    Pointer { offset: u64, target: Option<Type> },
+    Pointer {
+        offset: u64,
+        target: Option<Type>,
+    },
     /// It is used like this member.
     Transparent(Member),
     Sequence(Sequence),
@@ -33,21 +36,43 @@ impl Sequence {
     }
 }
 
-const NAMESPACES: &[&str] = &["std::", "__gnu_cxx::", "core::", "alloc::", "hashbrown::"];
+const NAMESPACES: &[&str] = &["std", "__gnu_cxx", "core", "alloc", "hashbrown"];
 const POINTERS: &[&str] = &[
-    "unique_ptr", "shared_ptr", "__normal_iterator", "__wrap_iter", "reference_wrapper", "NonNull", "Unique", "Box", "Rc", "Arc",
+    "unique_ptr",
+    "shared_ptr",
+    "__normal_iterator",
+    "__wrap_iter",
+    "reference_wrapper",
+    "NonNull",
+    "Unique",
+    "Box",
+    "Rc",
+    "Arc",
 ];
 /// By name, and the fields of which one is the contents.
 const TRANSPARENT: &[&str] = &[
-    "array", "atomic", "__atomic_base", "Cell", "UnsafeCell", "RefCell", "AtomicPtr", "Atomic", "ManuallyDrop", "Pin", "RcInner", "RcBox", "ArcInner",
+    "array",
+    "atomic",
+    "__atomic_base",
+    "Cell",
+    "UnsafeCell",
+    "RefCell",
+    "AtomicPtr",
+    "Atomic",
+    "ManuallyDrop",
+    "Pin",
+    "RcInner",
+    "RcBox",
+    "ArcInner",
 ];
-const CONTENTS: &[&str] = &["_M_elems", "__elems_", "_M_b", "_M_p", "_M_i", "value", "data", "p", "v", "pointer", "__pointer"];
+const CONTENTS: &[&str] =
+    &["_M_elems", "__elems_", "_M_b", "_M_p", "_M_i", "value", "data", "p", "v", "pointer", "__pointer"];
 const SEQUENCES: &[&str] = &["vector", "basic_string", "basic_string_view", "span", "Vec", "String"];
 const STARTS: &[&str] = &["_M_start", "_M_p", "_M_str", "_M_ptr", "__begin_", "__data_", "pointer", "data_ptr"];
 const ENDS: &[&str] = &["_M_finish", "__end_"];
 const LENGTHS: &[&str] = &["_M_string_length", "_M_len", "_M_extent_value", "__size_", "len", "length"];
 /// Their fields are public.
-const PLAIN: &[&str] = &["pair", "Range", "RangeInclusive", "Option", "Result"];
+const PLAIN: &[&str] = &["pair", "Range", "RangeInclusive", "Option", "Some", "None", "Result", "Ok", "Err"];
 
 /// `None` for a type whose fields are the user's to name.
 pub(crate) fn wrapper(ty: &Type) -> Option<Wrapper> {
@@ -55,25 +80,30 @@ pub(crate) fn wrapper(ty: &Type) -> Option<Wrapper> {
     let head = name.split('<').next()?;
     // Rust's slices and trait objects are structs named like the reference, or like the `Box`.
     let is_fat_pointer = name.starts_with(['&', '*']) || name.starts_with("alloc::boxed::Box<");
-    if !is_fat_pointer && (PLAIN.contains(&head) || !ty.qualified_name().is_some_and(|path| NAMESPACES.iter().any(|namespace| path.starts_with(namespace)))) {
-        return None;
-    }
-    // An enum's variants are nested in it, and take its namespace.
-    if ty.qualified_name().is_some_and(|path| path.starts_with("core::option::Option<") || path.starts_with("core::result::Result<")) {
+    let is_library = || ty.outermost_namespace().is_some_and(|namespace| NAMESPACES.contains(&&*namespace));
+    if !is_fat_pointer && (PLAIN.contains(&head) || !is_library()) {
         return None;
     }
     let leaves = leaves(ty, 0, 0);
-    let named = |names: &[&str]| leaves.iter().find(|leaf| leaf.name.as_deref().is_some_and(|name| names.contains(&name)));
+    let named =
+        |names: &[&str]| leaves.iter().find(|leaf| leaf.name.as_deref().is_some_and(|name| names.contains(&name)));
     let target = |leaf: &Member| if let Shape::Pointer(target) = leaf.ty.shape() { Some(target) } else { None };
     let sequence = || {
         let start = named(STARTS).or_else(|| leaves.iter().find(|leaf| target(leaf).is_some()))?;
         // Rust's `Vec` keeps an untyped pointer.
         let element = ty.type_argument(0).filter(|_| head == "Vec").or(target(start)?)?;
         let end = named(ENDS).map(|end| (end.offset, true)).or(named(LENGTHS).map(|length| (length.offset, false)));
-        let is_text = head.contains("tring") || name.ends_with("&str") || name.ends_with(" str") || name.contains("Box<str");
-        Some(Wrapper::Sequence(Sequence { is_text: is_text && element.size() == Some(1), element, start: start.offset, end }))
+        let is_text =
+            head.contains("tring") || name.ends_with("&str") || name.ends_with(" str") || name.contains("Box<str");
+        Some(Wrapper::Sequence(Sequence {
+            is_text: is_text && element.size() == Some(1),
+            element,
+            start: start.offset,
+            end,
+        }))
     };
-    let pointer = || leaves.iter().find_map(|leaf| Some(Wrapper::Pointer { offset: leaf.offset, target: target(leaf)? }));
+    let pointer =
+        || leaves.iter().find_map(|leaf| Some(Wrapper::Pointer { offset: leaf.offset, target: target(leaf)? }));
     let contents = || {
         let members = ty.members();
         let own = members.iter().find(|member| member.name.as_deref().is_some_and(|name| CONTENTS.contains(&name)));

@@ -39,8 +39,9 @@ pub(crate) fn pattern(value: u64) -> Option<String> {
     let text = &bytes[..8 - value.leading_zeros() as usize / 8];
     // Six bytes of a real heap address are all printable too often. Its top byte is 0x55, 0x56 or 0x7f.
     let is_long_enough = text.len() > SHORTEST_TEXT || (text.len() == SHORTEST_TEXT && !matches!(text[5], 0x55 | 0x56));
-    (is_long_enough && text.iter().all(|byte| (0x20..0x7f).contains(byte)))
-        .then(|| format!("{value:#x} is the text \"{}\": a string may have overwritten the pointer.", text.escape_ascii()))
+    (is_long_enough && text.iter().all(|byte| (0x20..0x7f).contains(byte))).then(|| {
+        format!("{value:#x} is the text \"{}\": a string may have overwritten the pointer.", text.escape_ascii())
+    })
 }
 
 /// Where a faulting address lies.
@@ -48,22 +49,47 @@ pub(crate) fn region(space: &AddressSpace, kind: &Kind, address: u64) -> Option<
     const NEAR: u64 = 64 << 10;
     let (mappings, address) = (&space.dump.mappings, address & !space.cpu.tag_bits);
     let place = match mappings.presence(address) {
-        _ if matches!(kind, Kind::NullDereference | Kind::NullCall | Kind::NonCanonicalAddress | Kind::MisalignedAccess) => return None,
+        _ if matches!(
+            kind,
+            Kind::NullDereference | Kind::NullCall | Kind::NonCanonicalAddress | Kind::MisalignedAccess
+        ) =>
+        {
+            return None;
+        }
         _ if *kind == Kind::StackOverflow => {
             let stack = mappings.from(address).iter().find(|mapping| mapping.allows(Direction::Write) == Some(true))?;
-            let (guard, size) = (mappings.at(address).is_some_and(Mapping::is_inaccessible), (stack.range.end - stack.range.start) >> 10);
+            let (guard, size) = (
+                mappings.at(address).is_some_and(Mapping::is_inaccessible),
+                (stack.range.end - stack.range.start) >> 10,
+            );
             let is_near = stack.range.start.saturating_sub(address) < NEAR;
-            is_near.then(|| format!("{}below the thread's {size} KiB stack", if guard { "in the guard page " } else { "just " }))?
+            is_near.then(|| {
+                format!("{}below the thread's {size} KiB stack", if guard { "in the guard page " } else { "just " })
+            })?
         }
-        Presence::Mapped(mapping) if *kind == Kind::PastEndOfFile && let Some(file) = &mapping.file => {
+        Presence::Mapped(mapping)
+            if *kind == Kind::PastEndOfFile
+                && let Some(file) = &mapping.file =>
+        {
             let offset = file.offset.wrapping_add(address - mapping.range.start);
-            format!("at offset {offset:#x} of {}: the file was shorter than that, or its disk was full or failed", file.path.display())
+            format!(
+                "at offset {offset:#x} of {}: the file was shorter than that, or its disk was full or failed",
+                file.path.display()
+            )
         }
         Presence::Mapped(mapping) => format!("in {}", describe(space, mapping, address)),
-        Presence::Unmapped if let Some(below) = mappings.below(address).filter(|below| address - below.range.end < NEAR) => {
-            format!("{} bytes past the end of {}", address - below.range.end, describe(space, below, below.range.end - 1))
+        Presence::Unmapped
+            if let Some(below) = mappings.below(address).filter(|below| address - below.range.end < NEAR) =>
+        {
+            format!(
+                "{} bytes past the end of {}",
+                address - below.range.end,
+                describe(space, below, below.range.end - 1)
+            )
         }
-        Presence::Unmapped if let Some(above) = mappings.from(address).first().filter(|above| above.range.start - address < NEAR) => {
+        Presence::Unmapped
+            if let Some(above) = mappings.from(address).first().filter(|above| above.range.start - address < NEAR) =>
+        {
             format!("{} bytes before {}", above.range.start - address, describe(space, above, above.range.start))
         }
         Presence::Unmapped | Presence::Unknown => return None,
@@ -79,10 +105,14 @@ fn describe(space: &AddressSpace, mapping: &Mapping, address: u64) -> String {
         Some(_) => "read-only ",
         None => "",
     };
-    let holds_stack = |thread: &&dump::Thread| thread.registers.get(space.cpu.sp).is_some_and(|sp| mapping.range.contains(&sp));
+    let holds_stack =
+        |thread: &&dump::Thread| thread.registers.get(space.cpu.sp).is_some_and(|sp| mapping.range.contains(&sp));
     if let Some(module) = space.module_at(address) {
         let section = space.binary_at(address).and_then(|(binary, in_file)| binary.section_name(in_file));
-        let symbol = space.symbol_at(address).filter(|symbol| !symbol.range.is_empty()).map(|symbol| short_name(&symbols::demangle(&symbol.name)));
+        let symbol = space
+            .symbol_at(address)
+            .filter(|symbol| !symbol.range.is_empty())
+            .map(|symbol| short_name(&symbols::demangle(&symbol.name)));
         let within = symbol.or(section.map(String::from)).map(|name| format!(" ({name})")).unwrap_or_default();
         format!("the {permissions}part of {}{within}", module.name())
     } else if let Some(file) = &mapping.file {
@@ -103,7 +133,11 @@ pub(crate) fn has_just_returned(scene: &Scene, pc: u64) -> bool {
         Some(link) => registers.get(link),
         None => space.pointer(registers.get(cpu.sp)?.wrapping_sub(cpu.word.into())),
     });
-    let was_called = scene.stack.frames.get(scene.fault_frame + 1).is_some_and(|caller| caller.found_by == unwind::FoundBy::TailCall);
+    let was_called = scene
+        .stack
+        .frames
+        .get(scene.fault_frame + 1)
+        .is_some_and(|caller| caller.found_by == unwind::FoundBy::TailCall);
     !was_called && left.is_some_and(|left| (left ^ pc) & space.dump.code_address_mask == 0)
 }
 
@@ -120,7 +154,9 @@ pub(crate) fn handler(scene: &Scene, fault: &Fault) -> Option<String> {
     let handler = scene.functions(fault.frame.checked_sub(2)?).last()?.0.function.as_deref().map(short_name);
     let handler = handler.map_or("A signal handler".into(), |name| format!("The signal handler {name}"));
     Some(match last.cause {
-        dump::Cause::SentBy(_) | dump::Cause::Unknown => format!("{handler} ran next, and ended the process with {}.", last.signal.name()),
+        dump::Cause::SentBy(_) | dump::Cause::Unknown => {
+            format!("{handler} ran next, and ended the process with {}.", last.signal.name())
+        }
         _ => format!("{handler} ran next, and crashed too, with {}.", last.signal.name()),
     })
 }
@@ -131,11 +167,15 @@ pub(crate) fn destructor(scene: &Scene, blamed: Position) -> Option<String> {
     let scope_at = |position: Position| scene.scopes(position.frame).0.into_iter().nth(position.depth);
     let class_of = |position: Position| {
         let name = scene.location(position).function.as_deref()?;
-        let class = name.rsplit_once('~').map(|(_, class)| class).or(name.split_once("drop_in_place").map(|(_, class)| class))?;
+        let class = name
+            .rsplit_once('~')
+            .map(|(_, class)| class)
+            .or(name.split_once("drop_in_place").map(|(_, class)| class))?;
         let head = class.trim_start_matches([':', '<']).split(['(', '<', '>']).next()?;
         head.rsplit("::").next()
     };
-    let positions: Vec<_> = scene.positions().take_while(|at| at.frame <= blamed.frame + NEAREST_CALLS).take(4 * NEAREST_CALLS).collect();
+    let positions: Vec<_> =
+        scene.positions().take_while(|at| at.frame <= blamed.frame + NEAREST_CALLS).take(4 * NEAREST_CALLS).collect();
     let called_at_declaration = positions.windows(2).filter(|pair| pair[1] >= blamed).find_map(|pair| {
         let (class, caller) = (class_of(pair[0])?, scene.location(pair[1]));
         let is_the_object = |variable: &Variable| {
@@ -147,7 +187,9 @@ pub(crate) fn destructor(scene: &Scene, blamed: Position) -> Option<String> {
     });
     let implicit = || {
         let (class, line) = (class_of(blamed)?, scene.location(blamed).line?);
-        let sentence = format!("The crash is in the destructor that the compiler wrote for {class}. Line {line} is only where {class} is declared.");
+        let sentence = format!(
+            "The crash is in the destructor that the compiler wrote for {class}. Line {line} is only where {class} is declared."
+        );
         scope_at(blamed)?.is_artificial().then_some(sentence)
     };
     implicit().or(called_at_declaration)

@@ -21,7 +21,13 @@ pub(crate) struct Names(FxHashMap<u64, Vec<(Location, Owner)>>);
 impl Names {
     pub fn of(space: &AddressSpace, stacks: &[Stack]) -> Names {
         let sites = stacks.iter().flat_map(|stack| stack.frames.iter().map(|frame| frame.site()));
-        Names(space.locate_all(sites).into_iter().map(|(site, locations)| (site, owned(space, site, locations))).collect())
+        Names(
+            space
+                .locate_all(sites)
+                .into_iter()
+                .map(|(site, locations)| (site, owned(space, site, locations)))
+                .collect(),
+        )
     }
 
     pub fn add(&mut self, space: &AddressSpace, site: u64) {
@@ -37,7 +43,11 @@ impl Names {
 pub(crate) fn owned(space: &AddressSpace, site: u64, locations: Vec<Location>) -> Vec<(Location, Owner)> {
     let module = space.module_at(site);
     let owner = |location: &Location| runtimes::owner(space, &Call { frame: 0, location, module });
-    locations.into_iter().map(|location| (owner(&location), location)).map(|(owner, location)| (location, owner)).collect()
+    locations
+        .into_iter()
+        .map(|location| (owner(&location), location))
+        .map(|(owner, location)| (location, owner))
+        .collect()
 }
 
 #[derive(Clone, Copy)]
@@ -59,7 +69,9 @@ impl<'a> Scene<'a> {
         for frame in (fault_frame..stack.frames.len()).take(DEEPEST_RUNTIME) {
             let is_interrupted = frame > fault_frame && stack.frames[frame].found_by == FoundBy::SignalFrame;
             let functions = scene.functions(frame);
-            if is_interrupted || functions.iter().any(|(location, owner)| *owner == Owner::Program && location.file.is_some()) {
+            if is_interrupted
+                || functions.iter().any(|(location, owner)| *owner == Owner::Program && location.file.is_some())
+            {
                 break;
             }
             if functions.iter().any(|(_, owner)| *owner == Owner::RuntimeWithCallees) {
@@ -89,7 +101,11 @@ impl<'a> Scene<'a> {
     }
 
     pub fn call(&self, position: Position) -> Call<'a> {
-        Call { frame: position.frame, location: self.location(position), module: self.space.module_at(self.site(position.frame)) }
+        Call {
+            frame: position.frame,
+            location: self.location(position),
+            module: self.space.module_at(self.site(position.frame)),
+        }
     }
 
     pub fn role(&self, Position { frame, depth }: Position) -> Role {
@@ -114,6 +130,9 @@ impl<'a> Scene<'a> {
     /// The DWARF scopes that match [`Scene::functions`], and what to add to their addresses.
     pub fn scopes(&self, frame: usize) -> (Vec<Scope>, u64) {
         let site = self.site(frame);
-        self.space.binary_at(site).map(|(binary, in_file)| (binary.scopes(in_file), site.wrapping_sub(in_file))).unwrap_or_default()
+        self.space
+            .binary_at(site)
+            .map(|(binary, in_file)| (binary.scopes(in_file), site.wrapping_sub(in_file)))
+            .unwrap_or_default()
     }
 }

@@ -46,10 +46,14 @@ impl Summary<'_> {
             (Kind::UnmappedAddress, _) => format!("{upper} unmapped memory"),
             (Kind::ProtectionViolation, _) if self.is_read_only() => format!("{upper} read-only memory"),
             (Kind::ProtectionViolation, _) => format!("{upper} protected memory"),
-            (Kind::PastEndOfFile, _) => format!("{} past the end of a mapped file", upper.split(' ').next().unwrap_or(upper)),
+            (Kind::PastEndOfFile, _) => {
+                format!("{} past the end of a mapped file", upper.split(' ').next().unwrap_or(upper))
+            }
             (Kind::MisalignedAccess, _) => format!("Misaligned {lower}"),
             (Kind::StackOverflow, _) => "Stack overflow".into(),
-            (Kind::DivideByZero, _) if self.verdict.instruction.is_none() => "Division by zero, or division overflow,".into(),
+            (Kind::DivideByZero, _) if self.verdict.instruction.is_none() => {
+                "Division by zero, or division overflow,".into()
+            }
             (Kind::DivideByZero, _) => "Division by zero".into(),
             (Kind::DivideOverflow, _) => "Division overflow".into(),
             (Kind::Trap, _) => "Deliberate trap".into(),
@@ -60,7 +64,9 @@ impl Summary<'_> {
             (Kind::UncaughtException, _) => "Uncaught exception".into(),
             (Kind::RustPanic, _) => "Rust panic".into(),
             (Kind::Abort, _) => "Abort".into(),
-            (Kind::Killed, Cause::SentBy(sender)) if Some(sender) == process.pid => format!("The process sent itself {signal}"),
+            (Kind::Killed, Cause::SentBy(sender)) if Some(sender) == process.pid => {
+                format!("The process sent itself {signal}")
+            }
             (Kind::Killed, Cause::SentBy(0)) => format!("Killed by {signal} from outside its pid namespace while"),
             (Kind::Killed, Cause::SentBy(sender)) => format!("Killed by {signal} from process {sender} while"),
             (Kind::Killed, _) => format!("Killed by {signal} while"),
@@ -103,8 +109,12 @@ impl Summary<'_> {
     fn detail(&self) -> Option<String> {
         let (space, verdict) = (self.scene.space, self.verdict);
         match verdict.kind {
-            _ if let Some(gist) = self.gist => Some(gist.char_indices().nth(LONGEST_GIST).map_or(gist.into(), |(end, _)| format!("{}…", &gist[..end]))),
-            _ if notes::is_bad_return(&self.scene, verdict) => Some(format!("the return address was overwritten with {:#x}", verdict.address?)),
+            _ if let Some(gist) = self.gist => {
+                Some(gist.char_indices().nth(LONGEST_GIST).map_or(gist.into(), |(end, _)| format!("{}…", &gist[..end])))
+            }
+            _ if notes::is_bad_return(&self.scene, verdict) => {
+                Some(format!("the return address was overwritten with {:#x}", verdict.address?))
+            }
             Kind::StackOverflow => self.recursion(),
             Kind::DivideOverflow => Some("the quotient does not fit".into()),
             Kind::IllegalInstruction => {
@@ -115,7 +125,9 @@ impl Summary<'_> {
             Kind::Killed => match self.fault.stop.signal {
                 Signal::CpuLimit => Some("it reached its limit of CPU time".into()),
                 Signal::FileSizeLimit => Some("it reached its limit of file size".into()),
-                Signal::BadSystemCall if self.fault.stop.code == Some("SYS_SECCOMP") => Some("a seccomp filter forbids the system call".into()),
+                Signal::BadSystemCall if self.fault.stop.code == Some("SYS_SECCOMP") => {
+                    Some("a seccomp filter forbids the system call".into())
+                }
                 _ => None,
             },
             Kind::Unknown => Some(match self.fault.stop.code {
@@ -130,19 +142,37 @@ impl Summary<'_> {
         let finding = self.finding?;
         let elsewhere = |position: Position| format!(" in {}", self.function(position));
         let (subject, value, place) = match (&finding.subject, finding.passed_as.first()) {
-            (Some((subject, value)), _) => (subject, *value, finding.named_in.filter(|&at| Some(at) != self.scene.blamed()).map(elsewhere)),
-            (None, Some((caller, subject))) => (subject, finding.culprit.value.map(|value| value.0), Some(elsewhere(*caller))),
+            (Some((subject, value)), _) => {
+                (subject, *value, finding.named_in.filter(|&at| Some(at) != self.scene.blamed()).map(elsewhere))
+            }
+            (None, Some((caller, subject))) => {
+                (subject, finding.culprit.value.map(|value| value.0), Some(elsewhere(*caller)))
+            }
             (None, None) => return None,
         };
-        let is_valid = |value: u64| self.verdict.address != Some(value) && self.scene.space.dump.mappings.at(value).is_some_and(|mapping| !mapping.is_inaccessible());
+        let is_valid = |value: u64| {
+            self.verdict.address != Some(value)
+                && self.scene.space.dump.mappings.at(value).is_some_and(|mapping| !mapping.is_inaccessible())
+        };
         let claim = match (value, &self.verdict.kind) {
             (Some(0), Kind::DivideByZero) => format!("{subject} is 0"),
             (Some(0), _) => format!("{subject} is null"),
             (Some(value), Kind::MisalignedAccess) => format!("{subject} is {value:#x}"),
-            (Some(value), _) if is_valid(value) && let Some(address) = self.verdict.address => match address.wrapping_sub(value) as i64 {
-                distance @ 0.. => format!("{distance} bytes past {subject}"),
-                distance => format!("{} bytes before {subject}", distance.unsigned_abs()),
-            },
+            (Some(value), _)
+                if is_valid(value)
+                    && let Some((index, number)) = &finding.index =>
+            {
+                format!("{index} is {number}, as an index into {subject}")
+            }
+            (Some(value), _)
+                if is_valid(value)
+                    && let Some(address) = self.verdict.address =>
+            {
+                match address.wrapping_sub(value) as i64 {
+                    distance @ 0.. => format!("{distance} bytes past {subject}"),
+                    distance => format!("{} bytes before {subject}", distance.unsigned_abs()),
+                }
+            }
             (Some(value), _) => format!("{subject} is {value:#x}"),
             (None, _) => format!("through {subject}"),
         };
@@ -153,7 +183,11 @@ impl Summary<'_> {
         const MOST_NAMED: usize = 4;
         let frames = &self.scene.stack.frames;
         let folded = unwind::fold(frames, self.scene.fault_frame);
-        let cycle = folded.cycles.iter().max_by_key(|cycle| cycle.count * cycle.positions.len()).filter(|cycle| cycle.count * cycle.positions.len() * 2 > frames.len());
+        let cycle = folded
+            .cycles
+            .iter()
+            .max_by_key(|cycle| cycle.count * cycle.positions.len())
+            .filter(|cycle| cycle.count * cycle.positions.len() * 2 > frames.len());
         let Some(cycle) = cycle else { return (frames.len() > 1000).then(|| format!("{} frames deep", frames.len())) };
         let real = |&frame: &usize| self.function(Position { frame, depth: self.scene.functions(frame).len() - 1 });
         let mut names: Vec<_> = folded.kept[cycle.positions.clone()].iter().rev().map(real).collect();

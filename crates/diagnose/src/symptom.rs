@@ -55,12 +55,19 @@ pub(crate) fn examine(space: &AddressSpace, registers: &Registers, reported: Opt
     };
     match instruction {
         _ if is_fetch => Examination { instruction: None, symptom: Some(Symptom::Fetch) },
-        Some(instruction) => Examination { symptom: symptom(space, &instruction, registers, reported), instruction: Some(instruction) },
+        Some(instruction) => {
+            Examination { symptom: symptom(space, &instruction, registers, reported), instruction: Some(instruction) }
+        }
         None => Examination { instruction: None, symptom: None },
     }
 }
 
-fn symptom(space: &AddressSpace, instruction: &Instruction, registers: &Registers, reported: Option<u64>) -> Option<Symptom> {
+fn symptom(
+    space: &AddressSpace,
+    instruction: &Instruction,
+    registers: &Registers,
+    reported: Option<u64>,
+) -> Option<Symptom> {
     let value = |expr: &Expr| expr.evaluate(registers, space);
     let judge = |access: &Access| {
         let start = value(&access.address)?;
@@ -79,7 +86,8 @@ fn symptom(space: &AddressSpace, instruction: &Instruction, registers: &Register
     };
     let accesses: Vec<_> = instruction.accesses.iter().filter_map(judge).collect();
     let is_certain = |symptom: &&Symptom| reported.is_some() || matches!(symptom, Symptom::Access(.., Some(_)));
-    let wild_target = instruction.target().and_then(value).filter(|&to| !space.cpu.signs_pointers && !space.cpu.is_canonical(to));
+    let wild_target =
+        instruction.target().and_then(value).filter(|&to| !space.cpu.signs_pointers && !space.cpu.is_canonical(to));
     let certain = accesses.iter().find(is_certain).cloned();
     certain
         .or((instruction.flow == Flow::Trap).then_some(Symptom::Trap))

@@ -16,8 +16,11 @@ impl Listed {
         let stack = scene.stack;
         let Folded { kept, cycles, gap } = unwind::fold(&stack.frames, anchor);
         let calls_in = |frame: usize| scene.functions(frame).len();
-        let positions: Vec<_> = kept.iter().flat_map(|&frame| (0..calls_in(frame)).map(move |depth| Position { frame, depth })).collect();
-        let index_of = |position: usize| kept.get(position).map_or(positions.len(), |&frame| positions.partition_point(|at| at.frame < frame));
+        let positions: Vec<_> =
+            kept.iter().flat_map(|&frame| (0..calls_in(frame)).map(move |depth| Position { frame, depth })).collect();
+        let index_of = |position: usize| {
+            kept.get(position).map_or(positions.len(), |&frame| positions.partition_point(|at| at.frame < frame))
+        };
         let cycle = |cycle: &unwind::Cycle| {
             let start = index_of(cycle.positions.start);
             build!(report::Cycle { start, length: index_of(cycle.positions.end) - start, count: cycle.count as u64 })

@@ -6,6 +6,7 @@ mod error;
 mod input;
 pub mod linux;
 mod mappings;
+mod paged_file;
 mod stop;
 
 use std::path::{Path, PathBuf};

@@ -90,7 +90,9 @@ impl Call<'_> {
     /// The function's name without parameters or generic arguments.
     pub fn name(&self) -> &str {
         let name = self.location.function.as_deref().unwrap_or_default();
-        name.char_indices().find(|&(at, c)| at > 0 && matches!(c, '(' | '<')).map_or(name, |(at, _)| name[..at].trim_end_matches(':'))
+        name.char_indices()
+            .find(|&(at, c)| at > 0 && matches!(c, '(' | '<'))
+            .map_or(name, |(at, _)| name[..at].trim_end_matches(':'))
     }
 
     fn is_in(&self, libraries: &[&str]) -> bool {

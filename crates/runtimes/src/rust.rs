@@ -10,7 +10,8 @@ pub(crate) struct Rust;
 
 const CRATES: &[&str] = &["std::", "core::", "alloc::", "panic_abort::", "panic_unwind::", "hashbrown::", "__rustc::"];
 const SYMBOLS: &[&str] = &["__rust_", "__rdl_", "__rg_", "rust_panic", "rust_begin_unwind"];
-const SOURCES: &[&str] = &["/library/std/", "/library/core/", "/library/alloc/", "/library/panic_", "/library/stdarch/", "/rust/deps/"];
+const SOURCES: &[&str] =
+    &["/library/std/", "/library/core/", "/library/alloc/", "/library/panic_", "/library/stdarch/", "/rust/deps/"];
 
 impl Runtime for Rust {
     fn owns(&self, _: &AddressSpace, call: &Call) -> bool {
@@ -32,7 +33,11 @@ impl Runtime for Rust {
         let is_panic = |call: &Call| call.name().starts_with("core::panicking::panic");
         if hook.is_none() && !scene.calls.iter().any(is_panic) {
             let is_out_of_memory = scene.find(&["alloc::alloc::handle_alloc_error", "std::alloc::rust_oom"]).is_some();
-            return is_out_of_memory.then(|| Abort { kind: Kind::Abort, message: None, gist: Some("memory allocation failed".into()) });
+            return is_out_of_memory.then(|| Abort {
+                kind: Kind::Abort,
+                message: None,
+                gist: Some("memory allocation failed".into()),
+            });
         }
         let payload = hook.and_then(|hook| (scene.argument)(hook.frame, 0));
         Some(Abort::new(Kind::RustPanic, payload.and_then(|payload| message(scene.space, payload))))

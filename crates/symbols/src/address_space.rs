@@ -65,7 +65,9 @@ impl<'a> AddressSpace<'a> {
     /// The function or variable that holds `address`.
     pub fn symbol_at(&self, address: u64) -> Option<Symbol> {
         let (binary, in_file) = self.binary_at(address)?;
-        binary.symbol_at(in_file).map(|symbol| Symbol { range: Self::in_process(symbol.range, address, in_file), ..symbol })
+        binary
+            .symbol_at(in_file)
+            .map(|symbol| Symbol { range: Self::in_process(symbol.range, address, in_file), ..symbol })
     }
 
     /// The contiguous part of a function that holds `address`. Empty where only its start is known.
@@ -135,7 +137,8 @@ impl<'a> AddressSpace<'a> {
         let threads = std::thread::available_parallelism().map_or(1, usize::from).min(batches.len());
         std::thread::scope(|scope| {
             let helpers: Vec<_> = (1..threads).filter_map(|_| Builder::new().spawn_scoped(scope, work).ok()).collect();
-            let joined = helpers.into_iter().flat_map(|helper| helper.join().unwrap_or_else(|panic| resume_unwind(panic)));
+            let joined =
+                helpers.into_iter().flat_map(|helper| helper.join().unwrap_or_else(|panic| resume_unwind(panic)));
             work().into_iter().chain(joined).collect()
         })
     }

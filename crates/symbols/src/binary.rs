@@ -193,9 +193,10 @@ impl Binary {
 
     /// Whether `address` is in an executable segment.
     pub fn is_code(&self, address: u64) -> bool {
-        self.file.headers.loads().any(|segment| {
-            segment.is_executable && address.wrapping_sub(segment.address) < segment.memory_size
-        })
+        self.file
+            .headers
+            .loads()
+            .any(|segment| segment.is_executable && address.wrapping_sub(segment.address) < segment.memory_size)
     }
 
     /// The addresses of its writable segments.

@@ -99,7 +99,8 @@ impl Tables {
     }
 
     fn entry(&self, address: u64) -> Option<(Table, Fde)> {
-        let holding = |(table, offset): (Table, usize)| Some((table.entry(offset).filter(|e| e.contains(address))?, table));
+        let holding =
+            |(table, offset): (Table, usize)| Some((table.entry(offset).filter(|e| e.contains(address))?, table));
         let eh_frame = match &self.search_table {
             Some((header, bases)) => self.searched(header, bases, address),
             None => self.indexed(".eh_frame", &self.indexes[0], address),
@@ -109,7 +110,12 @@ impl Tables {
     }
 
     /// The whole segment stands in for `.eh_frame`, which may have no header, and which BOLT splits in two.
-    fn searched(&self, header: &gimli::ParsedEhFrameHdr<Reader>, bases: &BaseAddresses, address: u64) -> Option<(Table, usize)> {
+    fn searched(
+        &self,
+        header: &gimli::ParsedEhFrameHdr<Reader>,
+        bases: &BaseAddresses,
+        address: u64,
+    ) -> Option<(Table, usize)> {
         let entry = header.table()?.lookup(address, bases).ok()?.direct().ok()?;
         let (segment, bytes) = self.file.segment_at(entry)?;
         Some((self.table(".eh_frame", segment.address, reader(bytes)), (entry - segment.address) as usize))
@@ -136,7 +142,13 @@ impl Tables {
         table
     }
 
-    fn convert(&self, section: &impl UnwindSection<Reader>, bases: &BaseAddresses, entry: &Fde, address: u64) -> Option<Row> {
+    fn convert(
+        &self,
+        section: &impl UnwindSection<Reader>,
+        bases: &BaseAddresses,
+        entry: &Fde,
+        address: u64,
+    ) -> Option<Row> {
         let mut context = UnwindContext::new();
         let row = entry.unwind_info_for_address(section, bases, &mut context, address).ok()?;
         let register = |register: gimli::Register| self.cpu.dwarf_register(register.0);
@@ -167,7 +179,9 @@ impl Tables {
 
 impl Table {
     fn entry(&self, offset: usize) -> Option<Fde> {
-        either!(self, |section, bases| section.fde_from_offset(bases, offset.into(), UnwindSection::cie_from_offset).ok())
+        either!(self, |section, bases| section
+            .fde_from_offset(bases, offset.into(), UnwindSection::cie_from_offset)
+            .ok())
     }
 }
 

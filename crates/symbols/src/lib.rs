@@ -17,7 +17,7 @@ pub use address_space::AddressSpace;
 pub use binary::{Binary, Detail, Location};
 pub use demangle::{demangle, demangle_type};
 pub use elf::Import;
-pub use modules::Module;
+pub use modules::{Module, warnings};
 pub use search::{Search, Store};
 pub use symbol_table::Symbol;
 

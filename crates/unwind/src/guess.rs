@@ -149,7 +149,9 @@ impl Walker<'_> {
             Plan::Table(row) if rules::cfa(self.space, row, &by_height).is_some() => Some(self.by_row(row, &by_height)),
             _ => {
                 let entry = self.space.function_entry(frame.site());
-                entry.and_then(|entry| self.by_instructions(entry, frame, &by_height)).map(|step| step.map(|(next, _)| next))
+                entry
+                    .and_then(|entry| self.by_instructions(entry, frame, &by_height))
+                    .map(|step| step.map(|(next, _)| next))
             }
         };
         match next {

@@ -53,12 +53,15 @@ impl Stack {
         let layout = Layout::of(cpu, &graph);
         let leads_to_callee = |target: u64| match is_astray {
             true => target == callee.address,
-            false => space.graph(target, rules::MOST_OUTSIDE).is_some_and(|reached| reached.node_for(callee.address, callee.is_exact).is_some()),
+            false => space
+                .graph(target, rules::MOST_OUTSIDE)
+                .is_some_and(|reached| reached.node_for(callee.address, callee.is_exact).is_some()),
         };
         let mut jumps = (0..graph.len()).filter(|&node| {
             matches!(graph[node].flow, Flow::Jump(_) | Flow::Branch(..))
                 && layout.slot(node, &cpu.sp.into()) == Some(Slot { anchor: Anchor::Entry, offset: 0 })
-                && destination(space, &graph[node], &registers).is_some_and(|to| !extent.contains(&to) && leads_to_callee(to))
+                && destination(space, &graph[node], &registers)
+                    .is_some_and(|to| !extent.contains(&to) && leads_to_callee(to))
         });
         let address = graph[jumps.next()?].address;
         if jumps.next().is_some() {

@@ -53,7 +53,8 @@ impl<'a> Walker<'a> {
 
     pub fn walk(&mut self, context: &Registers, states_kept: usize) -> Stack {
         let sp = self.space.cpu.sp;
-        let mut stack = Stack { frames: Vec::new(), signals: Vec::new(), end: End::NoCaller, states: Default::default() };
+        let mut stack =
+            Stack { frames: Vec::new(), signals: Vec::new(), end: End::NoCaller, states: Default::default() };
         let (mut registers, mut found_by) = (context.clone(), FoundBy::Context);
         let (mut keep_until, mut is_guessed) = (states_kept, false);
         // A signal or a switch of stacks can move the stack pointer down. A damaged stack that loops does so twice.
@@ -75,7 +76,12 @@ impl<'a> Walker<'a> {
                 stack.states.insert(index, State { registers: registers.clone(), cfa });
             }
             (registers, found_by) = match step {
-                Ok(step) if step.registers().get(sp) <= registers.get(sp) && !descents.insert((address, registers.get(sp))) => break,
+                Ok(step)
+                    if step.registers().get(sp) <= registers.get(sp)
+                        && !descents.insert((address, registers.get(sp))) =>
+                {
+                    break;
+                }
                 Ok(Step::Call(caller, found_by)) => (caller, found_by),
                 Ok(Step::Signal(mut signal)) => {
                     signal.registers.set(Reg::THREAD, registers.get(Reg::THREAD));
@@ -114,7 +120,9 @@ impl<'a> Walker<'a> {
         let space = self.space;
         let sp = registers.get(space.cpu.sp).ok_or(End::NoCaller)?;
         match &*self.plan(frame, registers) {
-            Plan::Signal => return space.cpu.signal_frame(space, frame.address, sp).map(Step::Signal).ok_or(End::NoCaller),
+            Plan::Signal => {
+                return space.cpu.signal_frame(space, frame.address, sp).map(Step::Signal).ok_or(End::NoCaller);
+            }
             Plan::Table(row) => match self.by_row(row, registers) {
                 Ok(caller) if row.is_signal_frame => return Ok(Step::Call(caller, FoundBy::SignalFrame)),
                 Ok(caller) => return Ok(Step::Call(caller, FoundBy::Cfi)),
@@ -146,13 +154,22 @@ impl<'a> Walker<'a> {
     }
 
     /// `None` if the function at `entry` does not lead to the frame's instruction with a known stack height.
-    pub fn by_instructions(&mut self, entry: u64, frame: Frame, registers: &Registers) -> Option<Result<(Registers, FoundBy), End>> {
+    pub fn by_instructions(
+        &mut self,
+        entry: u64,
+        frame: Frame,
+        registers: &Registers,
+    ) -> Option<Result<(Registers, FoundBy), End>> {
         let space = self.space;
         let mut last = None;
         // The stack pointer is the safer base after a guess, but only the frame pointer gets past `alloca`.
         for has_fp in [true, false].into_iter().filter(|&has_fp| !has_fp || registers.get(space.cpu.fp).is_some()) {
-            let analyse = || rules::from_instructions(space, &space.graph(entry, rules::MOST_OUTSIDE)?, frame, has_fp).map(Rc::new);
-            let Some(row) = self.analysed.entry((frame.site(), entry, has_fp)).or_insert_with(analyse).clone() else { break };
+            let analyse = || {
+                rules::from_instructions(space, &space.graph(entry, rules::MOST_OUTSIDE)?, frame, has_fp).map(Rc::new)
+            };
+            let Some(row) = self.analysed.entry((frame.site(), entry, has_fp)).or_insert_with(analyse).clone() else {
+                break;
+            };
             let uses_fp = matches!(row.cfa, Cfa::Offset(base, _) if base == space.cpu.fp);
             let found_by = if uses_fp { FoundBy::FramePointer } else { FoundBy::Prologue };
             last = Some(self.by_row(&row, registers).and_then(|caller| match self.follows_call(&caller) {

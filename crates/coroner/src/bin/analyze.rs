@@ -62,7 +62,9 @@ fn main() -> ExitCode {
         None => cli.explain.run(&mut out, &mut fail),
     };
     match written.and_then(|()| out.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => fail(&format_args!("cannot write the report: {error}")),
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            fail(&format_args!("cannot write the report: {error}"))
+        }
         _ => {}
     }
     if has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS }

@@ -65,7 +65,9 @@ pub(super) fn lift(word: u32, lifted: &mut Instruction) -> Option<()> {
         let contiguous_at_base = word & 0xfe1f_e000 == 0xa400_a000 || word & 0xfe1f_e000 == 0xe400_e000;
         let address = if contiguous_at_base { register(5).into() } else { Expr::Unknown };
         touch(address, if word >> 29 == 7 { Direction::Write } else { Direction::Read });
-    } else if word >> 21 & 1 == 1 && matches!((word >> 24, word >> 12 & 15), (0x04, 5 | 14 | 15) | (0x05, 10 | 11) | (0x25, 8)) {
+    } else if word >> 21 & 1 == 1
+        && matches!((word >> 24, word >> 12 & 15), (0x04, 5 | 14 | 15) | (0x05, 10 | 11) | (0x25, 8))
+    {
         // Element counts, vector lengths and extracted elements go to a general register.
         written.push(register(0));
     }

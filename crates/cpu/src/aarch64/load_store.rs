@@ -11,7 +11,9 @@ pub(super) fn is_one(word: u32) -> bool {
 }
 
 enum Kind {
-    Load { signed: bool },
+    Load {
+        signed: bool,
+    },
     Store,
     /// A store whose first operand receives its status.
     ExclusiveStore,

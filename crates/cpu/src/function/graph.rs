@@ -36,7 +36,13 @@ impl Graph {
 
     /// Decodes from `entry`. `extent` is the function's code where a symbol or an unwind table gives it.
     /// Outside it, at most `most_outside` instructions are followed.
-    pub fn build(cpu: &Cpu, memory: &dyn Memory, entry: u64, extent: Option<Range<u64>>, most_outside: usize) -> Option<Graph> {
+    pub fn build(
+        cpu: &Cpu,
+        memory: &dyn Memory,
+        entry: u64,
+        extent: Option<Range<u64>>,
+        most_outside: usize,
+    ) -> Option<Graph> {
         let extent = extent.unwrap_or_default();
         if extent.end.saturating_sub(extent.start) > LARGEST_FUNCTION {
             return None;

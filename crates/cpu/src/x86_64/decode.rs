@@ -110,7 +110,8 @@ impl Lifter<'_> {
     fn assign(&mut self, operand: u32, value: Expr) {
         if self.raw.op_kind(operand) != OpKind::Register {
             self.stored = Some(value);
-        } else if let (Some(register), size @ 4..) = (self.register(self.raw.op_register(operand)), self.size(operand)) {
+        } else if let (Some(register), size @ 4..) = (self.register(self.raw.op_register(operand)), self.size(operand))
+        {
             // Narrower writes keep the register's other bits, and stay unknown.
             self.lifted.set(register, self.truncated(value, size));
         }

@@ -8,7 +8,7 @@ mod paths;
 mod term;
 mod variables;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
@@ -22,6 +22,8 @@ use crate::variables::FrameMachine;
 
 /// More candidates than this for one value add nothing.
 const MOST_CANDIDATES: usize = 12;
+const LONG_CLASS_SEARCH: usize = 32 << 20;
+pub(crate) const SHORT_CLASS_SEARCH: usize = 1 << 20;
 
 /// A source expression with its type.
 #[derive(Clone)]
@@ -41,7 +43,9 @@ impl Named {
     fn new(term: Term, ty: Option<Type>, language: Language) -> Named {
         let pointer = ty.as_ref().and_then(|ty| match ty.shape() {
             Shape::Reference(target) => Some((Pointer::Invisible, Some(target))),
-            Shape::Pointer(target) if language == Language::Rust && ty.bare_name().is_some_and(|name| !name.starts_with('*')) => {
+            Shape::Pointer(target)
+                if language == Language::Rust && ty.bare_name().is_some_and(|name| !name.starts_with('*')) =>
+            {
                 Some((Pointer::Automatic, target))
             }
             Shape::Pointer(target) => Some((Pointer::Raw, target)),
@@ -72,6 +76,8 @@ pub(crate) struct Namer<'a> {
     machine: FrameMachine<'a>,
     /// The text of the line that the frame is at.
     line: Option<String>,
+    /// How many bytes of debug information are searched for a class that this unit only declares.
+    class_search: Cell<usize>,
     /// By the value's address, so every value must outlive the namer.
     known: RefCell<FxHashMap<*const Value, Rc<[Named]>>>,
 }
@@ -89,8 +95,18 @@ impl<'a> Namer<'a> {
             scopes,
             machine: FrameMachine::new(scene, tracer, position.frame, bias),
             line: crate::source::line(&scene, position).filter(|source| !source.modified).map(|source| source.text),
+            class_search: Cell::new(SHORT_CLASS_SEARCH),
             known: RefCell::default(),
         }
+    }
+
+    /// Repeats an attempt with a longer search for classes. Only the culprit's own name is worth that.
+    pub fn thoroughly<T>(&self, attempt: impl FnOnce() -> T) -> T {
+        self.known.borrow_mut().retain(|_, names| !names.is_empty());
+        self.class_search.set(LONG_CLASS_SEARCH);
+        let outcome = attempt();
+        self.class_search.set(SHORT_CLASS_SEARCH);
+        outcome
     }
 
     pub fn spell(&self, named: &Named) -> String {
@@ -118,8 +134,13 @@ impl<'a> Namer<'a> {
     }
 
     fn is_on_line(&self, named: &Named) -> bool {
-        let words: Vec<_> = self.line.iter().flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_')).collect();
-        let is_there = |name: &&str| *name == "this" || name.parse::<u64>().is_ok() || name.rsplit("::").next().is_some_and(|last| words.contains(&last));
+        let words: Vec<_> =
+            self.line.iter().flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_')).collect();
+        let is_there = |name: &&str| {
+            *name == "this"
+                || name.parse::<u64>().is_ok()
+                || name.rsplit("::").next().is_some_and(|last| words.contains(&last))
+        };
         self.line.is_some() && named.term.identifiers().iter().all(is_there)
     }
 
@@ -147,7 +168,9 @@ impl<'a> Namer<'a> {
             found.extend(self.candidates(narrow).iter().cloned());
         }
         let mut seen = Vec::new();
-        found.retain(|named| !seen.contains(&named.term) && (seen.push(named.term.clone()), seen.len() <= MOST_CANDIDATES).1);
+        found.retain(|named| {
+            !seen.contains(&named.term) && (seen.push(named.term.clone()), seen.len() <= MOST_CANDIDATES).1
+        });
         let found: Rc<[Named]> = found.into();
         self.known.borrow_mut().insert(value, found.clone());
         found
@@ -160,7 +183,8 @@ impl<'a> Namer<'a> {
             Source::Returned(callee) => self.result_of(callee).into_iter().collect(),
             // A name that every possibility has is true whichever it was.
             Source::Either(alternatives) => {
-                let has = |value: &Value, named: &Named| self.candidates(value).iter().any(|other| other.term == named.term);
+                let has =
+                    |value: &Value, named: &Named| self.candidates(value).iter().any(|other| other.term == named.term);
                 let first = self.candidates(&alternatives[0]);
                 first.iter().filter(|named| alternatives[1..].iter().all(|value| has(value, named))).cloned().collect()
             }
@@ -178,7 +202,12 @@ impl<'a> Namer<'a> {
         }
         let symbol = callee.symbol.as_ref()?;
         let declared = self.scopes.first().and_then(|scope| scope.result_of(symbol));
-        let defined = || callee.address.and_then(|address| self.scene.space.binary_at(address)).and_then(|(binary, in_file)| binary.scopes(in_file).pop());
+        let defined = || {
+            callee
+                .address
+                .and_then(|address| self.scene.space.binary_at(address))
+                .and_then(|(binary, in_file)| binary.scopes(in_file).pop())
+        };
         let result = match declared {
             Some(declared) => Some(declared),
             // If it returns nothing, the register only happened to survive the call.

@@ -32,7 +32,8 @@ impl Namer<'_> {
             }
             Source::Binary(Op::Subtract, left, right) => further(left, self.added(offset, right, u64::MAX)),
             Source::Either(_) if let Some(start) = pointer::start_of_loop(base) => {
-                let moved = base.number.zip(start.presumed(self.scene.space)).map(|(now, start)| now.wrapping_sub(start));
+                let moved =
+                    base.number.zip(start.presumed(self.scene.space)).map(|(now, start)| now.wrapping_sub(start));
                 moved.map(|moved| further(start, offset.stepped(moved))).unwrap_or_default()
             }
             _ if let Some(address) = base.constant() => self.in_global(Some(address), offset, size),
@@ -60,7 +61,8 @@ impl Namer<'_> {
                 let Place::Address(start) = piece.place else { return None };
                 let into = address.wrapping_sub(start);
                 let is_inside = into.wrapping_add(offset.likeliest()) < piece.size.or(local.variable.ty.size())?;
-                (is_inside && (is_own_frame || (into == 0 && local.variable.is_parameter()))).then(|| piece.offset.wrapping_add(into))
+                (is_inside && (is_own_frame || (into == 0 && local.variable.is_parameter())))
+                    .then(|| piece.offset.wrapping_add(into))
             });
             piece.map(|into| self.inside(&self.whole(local), &offset.plus(into), Some(size))).unwrap_or_default()
         };
@@ -70,11 +72,19 @@ impl Namer<'_> {
     fn in_global(&self, base: Option<u64>, offset: &Offset, size: u64) -> Vec<Named> {
         let space = self.scene.space;
         let found = base.filter(|&base| space.module_at(base).is_some()).and_then(|base| {
-            let symbol = space.symbol_at(base.wrapping_add(offset.likeliest())).filter(|symbol| !symbol.range.is_empty())?;
+            let symbol =
+                space.symbol_at(base.wrapping_add(offset.likeliest())).filter(|symbol| !symbol.range.is_empty())?;
             // An address identifies a variable only in the module whose DWARF we are reading.
             let module = |address| space.module_at(address).map(|module| module.range.start);
-            let in_file = space.binary_at(symbol.range.start).filter(|_| module(symbol.range.start) == module(self.scene.site(self.frame)));
-            Some(self.in_symbol(&symbol, in_file.map(|(_, in_file)| in_file), &offset.plus(base.wrapping_sub(symbol.range.start)), size))
+            let in_file = space
+                .binary_at(symbol.range.start)
+                .filter(|_| module(symbol.range.start) == module(self.scene.site(self.frame)));
+            Some(self.in_symbol(
+                &symbol,
+                in_file.map(|(_, in_file)| in_file),
+                &offset.plus(base.wrapping_sub(symbol.range.start)),
+                size,
+            ))
         });
         found.unwrap_or_default()
     }
@@ -106,7 +116,9 @@ impl Namer<'_> {
         }
         let main = space.modules().iter().find(|module| module.is_main);
         let block = main.and_then(|main| Some((space.binary(main)?.0.thread_block_offset()?, main.range.start)));
-        let found = block.map(|(block, module)| self.in_thread_local(&Import::OwnThreadLocal(0), module, &offset.plus(block.wrapping_neg()), size));
+        let found = block.map(|(block, module)| {
+            self.in_thread_local(&Import::OwnThreadLocal(0), module, &offset.plus(block.wrapping_neg()), size)
+        });
         found.unwrap_or_default()
     }
 
@@ -118,7 +130,9 @@ impl Namer<'_> {
                 let symbol = binary.thread_local_at(start.wrapping_add(offset.likeliest()))?;
                 Some((offset.plus(start.wrapping_sub(symbol.range.start)), symbol))
             }
-            Import::ThreadLocal(name) => Some((offset.clone(), binary.symbol_named(name).unwrap_or(Symbol { name: name.clone(), range: 0..0 }))),
+            Import::ThreadLocal(name) => {
+                Some((offset.clone(), binary.symbol_named(name).unwrap_or(Symbol { name: name.clone(), range: 0..0 })))
+            }
             Import::Address(_) => None,
         });
         found.map(|(offset, symbol)| self.in_symbol(&symbol, None, &offset, size)).unwrap_or_default()

@@ -41,12 +41,16 @@ impl Term {
         match self.without_references() {
             Term::Name(name) => name.clone(),
             Term::Field(object, field) => match object.without_references() {
-                Term::Target(pointer, _) if language != Language::Rust => format!("{}->{field}", pointer.operand(language)),
+                Term::Target(pointer, _) if language != Language::Rust => {
+                    format!("{}->{field}", pointer.operand(language))
+                }
                 _ => format!("{}.{field}", operand(object)),
             },
             Term::Target(pointer, _) => format!("*{}", pointer.spell(language)),
             Term::Index(array, index) => format!("{}[{}]", operand(array), index.spell(language)),
-            Term::Plus(index, by) => format!("{} {} {}", index.spell(language), if *by < 0 { '-' } else { '+' }, by.unsigned_abs()),
+            Term::Plus(index, by) => {
+                format!("{} {} {}", index.spell(language), if *by < 0 { '-' } else { '+' }, by.unsigned_abs())
+            }
             Term::Call(function) => format!("{}()", function.operand(language)),
             Term::Data(sequence) => {
                 let method = if language == Language::Rust { "as_ptr()" } else { "data()" };
@@ -77,9 +81,12 @@ impl Term {
             Term::Name(name) => vec![name],
             Term::Field(inner, field) => [inner.identifiers(), vec![field]].concat(),
             Term::Index(array, index) => [array.identifiers(), index.identifiers()].concat(),
-            Term::Target(inner, _) | Term::Plus(inner, _) | Term::Call(inner) | Term::Data(inner) | Term::Unwrapped(inner) | Term::Vtable(inner) => {
-                inner.identifiers()
-            }
+            Term::Target(inner, _)
+            | Term::Plus(inner, _)
+            | Term::Call(inner)
+            | Term::Data(inner)
+            | Term::Unwrapped(inner)
+            | Term::Vtable(inner) => inner.identifiers(),
         }
     }
 }

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use symbols::dwarf::{Machine, Piece, Place, Scope, Variable};
 
 use super::{Named, Namer, Term};
-use crate::trace::{Activation, Location, Sighting, Value};
+use crate::trace::{Activation, Location, Reach, Sighting, Value};
 use crate::variables::Contents;
 
 /// Up to this size, each word of a variable is compared with a value.
@@ -31,7 +31,9 @@ impl Local {
     pub fn all(scopes: &[Scope]) -> Vec<Local> {
         let mut locals: Vec<Local> = Vec::new();
         for (outwards, scope) in scopes.iter().enumerate() {
-            for variable in scope.variables().into_iter().rev().filter(|variable| !variable.is_artificial()).take(MOST_LOCALS) {
+            for variable in
+                scope.variables().into_iter().rev().filter(|variable| !variable.is_artificial()).take(MOST_LOCALS)
+            {
                 if !locals.iter().any(|nearer| nearer.outwards == outwards && nearer.variable.name == variable.name) {
                     let (pieces, earlier, traced) = Default::default();
                     locals.push(Local { variable, outwards, pieces, earlier, traced });
@@ -80,7 +82,9 @@ impl Namer<'_> {
 
     pub(super) fn variables_holding(&self, value: &Value) -> Vec<Named> {
         let sightings: Vec<_> = value.sightings.iter().filter(|sighting| sighting.frame == self.frame).collect();
-        let Some(activation) = self.tracer.activation(self.frame).filter(|_| !sightings.is_empty()) else { return Vec::new() };
+        let Some(activation) = self.tracer.activation(self.frame).filter(|_| !sightings.is_empty()) else {
+            return Vec::new();
+        };
         let holding = |local: &Local| {
             let seen = sightings.iter().filter_map(|sighting| self.offset_seen_at(local, &activation, sighting));
             let still_holding = seen.filter(|&offset| self.still_holds(local, offset, value));
@@ -97,7 +101,9 @@ impl Namer<'_> {
             node if node == activation.stop => self.pieces(local),
             node => earlier.entry(node).or_insert_with(|| {
                 let variable = local.variable.at(activation.graph[node].address.wrapping_sub(self.machine.bias()));
-                variable.and_then(|variable| variable.pieces(&Earlier { now: &self.machine, activation, node })).unwrap_or_default()
+                variable
+                    .and_then(|variable| variable.pieces(&Earlier { now: &self.machine, activation, node }))
+                    .unwrap_or_default()
             }),
         };
         pieces.iter().find_map(|piece| match (&piece.place, sighting.location) {
@@ -123,15 +129,20 @@ impl Namer<'_> {
     fn still_holds(&self, local: &Local, offset: u64, value: &Value) -> bool {
         match self.word(local, offset).zip(value.number) {
             Some(((now, size), then)) => now == cpu::extend(then, size, false),
-            None => self.has_history(local, offset, |now| now.is_same_as(value) || value.steps.first().is_none()).unwrap_or(true),
+            None => self
+                .has_history(local, offset, |now| now.is_same_as(value) || value.steps.first().is_none())
+                .unwrap_or(true),
         }
     }
 
     /// Unoptimised Rust keeps a variable in one slot and works on a copy in another.
     fn copies(&self, local: &Local, value: &Value) -> impl Iterator<Item = u64> {
-        let size = local.variable.ty.size().filter(|&size| size <= LARGEST_COMPARED && value.number.is_some()).unwrap_or(0);
+        let size =
+            local.variable.ty.size().filter(|&size| size <= LARGEST_COMPARED && value.number.is_some()).unwrap_or(0);
         (0..size).step_by(8).filter(move |&offset| {
-            self.word(local, offset).zip(value.number).is_some_and(|((now, size), then)| now == cpu::extend(then, size, false))
+            self.word(local, offset)
+                .zip(value.number)
+                .is_some_and(|((now, size), then)| now == cpu::extend(then, size, false))
                 && self.has_history(local, offset, |now| now.is_same_as(value)) == Some(true)
         })
     }
@@ -144,10 +155,12 @@ impl Namer<'_> {
             let size = self.word(local, offset).map_or(8, |(_, size)| size);
             let operand = match piece.place {
                 Place::Register(number) => activation.cpu.dwarf_register(number)?.into(),
-                Place::Address(start) => Expr::Load(Box::new(frame_address(&activation, start.wrapping_add(offset - piece.offset))?), size),
+                Place::Address(start) => {
+                    Expr::Load(Box::new(frame_address(&activation, start.wrapping_add(offset - piece.offset))?), size)
+                }
                 _ => return None,
             };
-            Some(self.tracer.trace(self.frame, &operand))
+            Some(self.tracer.trace(self.frame, &operand, Reach::Frame))
         };
         local.traced.borrow_mut().entry(offset).or_insert_with(trace).as_ref().map(test)
     }
@@ -156,7 +169,12 @@ impl Namer<'_> {
 /// An address in the frame, in terms of the register that the function reaches its slots by.
 fn frame_address(activation: &Activation, address: u64) -> Option<Expr> {
     let registers: &Registers = activation.registers.as_ref()?;
-    let is_usable = |base: &cpu::Reg| activation.layout.slot(activation.stop, &(*base).into()).is_some_and(|slot: Slot| activation.address(slot).is_some());
+    let is_usable = |base: &cpu::Reg| {
+        activation
+            .layout
+            .slot(activation.stop, &(*base).into())
+            .is_some_and(|slot: Slot| activation.address(slot).is_some())
+    };
     let base = [activation.cpu.sp, activation.cpu.fp].into_iter().find(is_usable)?;
     Some(Expr::from(base).with(Op::Add, address.wrapping_sub(registers.get(base)?)))
 }

@@ -8,7 +8,7 @@ use symbols::AddressSpace;
 use crate::scene::Scene;
 
 /// How far cold parts and tail calls are followed.
-const MOST_OUTSIDE: usize = 8000;
+const MOST_OUTSIDE: usize = 4000;
 
 pub(crate) struct Activation {
     pub cpu: &'static Cpu,
@@ -32,7 +32,8 @@ impl Activation {
         let Scene { space, stack, .. } = *scene;
         let (at, state) = (stack.frames[frame], stack.state(frame)?);
         let called = stack.call(space, frame + 1).and_then(|(_, target)| target);
-        let entries = [called, space.function_entry(at.site()), space.function_extent(at.site()).map(|extent| extent.start)];
+        let entries =
+            [called, space.function_entry(at.site()), space.function_extent(at.site()).map(|extent| extent.start)];
         let (graph, stop) = entries.into_iter().flatten().find_map(|entry| {
             let graph = space.graph(entry, MOST_OUTSIDE)?;
             graph.node_for(at.address, at.is_exact).map(|stop| (graph, stop))
@@ -44,8 +45,14 @@ impl Activation {
         // A string instruction has moved its registers on by the time it faults, unless it could not start.
         let stopped = &activation.graph[stop];
         if stopped.accesses.iter().any(|access| access.size == 0) {
-            let has_not_started = |r: Reg| stopped.accesses.iter().any(|access| access.address == r.into()) && registers.get(r) < Some(4096);
-            let moved: Vec<_> = space.cpu.general_registers().filter(|&r| stopped.written(r).is_some() && !has_not_started(r)).collect();
+            let has_not_started = |r: Reg| {
+                stopped.accesses.iter().any(|access| access.address == r.into()) && registers.get(r) < Some(4096)
+            };
+            let moved: Vec<_> = space
+                .cpu
+                .general_registers()
+                .filter(|&r| stopped.written(r).is_some() && !has_not_started(r))
+                .collect();
             moved.into_iter().for_each(|register| registers.set(register, None));
         }
         activation.anchors.extend(state.cfa.map(|cfa| (Anchor::Entry, cfa.wrapping_sub(space.cpu.pushed_by_call()))));
@@ -68,7 +75,17 @@ impl Activation {
         graph.adopt_orphans().then_some(())?;
         let layout = Layout::of(cpu, &graph);
         let (anchors, exposed) = Default::default();
-        let mut activation = Activation { cpu, graph, layout, frame, stop, registers: None, is_entry_confirmed: false, anchors, exposed };
+        let mut activation = Activation {
+            cpu,
+            graph,
+            layout,
+            frame,
+            stop,
+            registers: None,
+            is_entry_confirmed: false,
+            anchors,
+            exposed,
+        };
         for slot in (0..activation.graph.len()).flat_map(|node| activation.addresses_taken(node)).collect::<Vec<_>>() {
             let lowest = activation.exposed.entry(slot.anchor).or_insert(slot.offset);
             *lowest = slot.offset.min(*lowest);
@@ -78,7 +95,8 @@ impl Activation {
 
     fn addresses_taken(&self, node: Node) -> Vec<Slot> {
         let (cpu, instruction) = (self.cpu, &self.graph[node]);
-        let is_frame_pointer_next = || self.graph.successors(node).iter().all(|&next| self.layout.slot(next, &cpu.fp.into()).is_some());
+        let is_frame_pointer_next =
+            || self.graph.successors(node).iter().all(|&next| self.layout.slot(next, &cpu.fp.into()).is_some());
         let escaping = instruction.effects.iter().flat_map(|effect| match effect {
             Effect::Set(register, _) if *register == cpu.sp || *register == Reg::FLAGS => vec![],
             Effect::Set(register, _) if *register == cpu.fp && is_frame_pointer_next() => vec![],
@@ -91,7 +109,10 @@ impl Activation {
             let base = terms.iter().find_map(|term| self.layout.slot(node, term))?;
             // With an index and no offset, the offset may be added later.
             let is_partial = terms.len() > 1 && sum.constant_part() == 0;
-            Some(Slot { offset: if is_partial { i64::MIN } else { base.offset.wrapping_add(sum.constant_part() as i64) }, ..base })
+            Some(Slot {
+                offset: if is_partial { i64::MIN } else { base.offset.wrapping_add(sum.constant_part() as i64) },
+                ..base
+            })
         };
         escaping.filter_map(taken).collect()
     }
@@ -124,5 +145,8 @@ impl Activation {
 }
 
 pub(super) fn writes_outside_frame(graph: &Graph, layout: &Layout, node: Node) -> bool {
-    graph[node].effects.iter().any(|effect| matches!(effect, Effect::Store { address, .. } if layout.slot(node, address).is_none()))
+    graph[node]
+        .effects
+        .iter()
+        .any(|effect| matches!(effect, Effect::Store { address, .. } if layout.slot(node, address).is_none()))
 }

@@ -15,7 +15,7 @@ use super::activation::writes_outside_frame;
 const LARGEST_CALLEE: u64 = 4096;
 const MOST_OUTSIDE: usize = 256;
 /// How many instructions of callees one diagnosis decodes.
-const BUDGET: usize = 20_000;
+const BUDGET: usize = 6000;
 /// An accessor of libstdc++ at -O0 is this many calls deep.
 const DEEPEST: usize = 10;
 
@@ -47,7 +47,9 @@ impl<'a> Callees<'a> {
     }
 
     fn nested(&self, graph: &Graph, call: Node, depth: usize) -> Summary {
-        let Some(target) = graph.fixed_target(call, self.space).filter(|_| depth < DEEPEST) else { return self.anything() };
+        let Some(target) = graph.fixed_target(call, self.space).filter(|_| depth < DEEPEST) else {
+            return self.anything();
+        };
         if let Some(known) = self.known.borrow().get(&target) {
             return *known;
         }
@@ -56,7 +58,9 @@ impl<'a> Callees<'a> {
         let summary = match self.space.through_stub(target) {
             // The dynamic linker has not bound this stub, so no call through it was ever made.
             (entry, Some(_)) if self.space.is_linkage_table(entry) => Summary { may_return: false, ..self.anything() },
-            (entry, Some(_)) => self.analyse(entry, depth).map_or(self.anything(), |summary| Summary { writes: self.anything().writes, ..summary }),
+            (entry, Some(_)) => self
+                .analyse(entry, depth)
+                .map_or(self.anything(), |summary| Summary { writes: self.anything().writes, ..summary }),
             (entry, None) => self.analyse(entry, depth).unwrap_or(self.anything()),
         };
         self.known.borrow_mut().insert(target, summary);
@@ -65,7 +69,9 @@ impl<'a> Callees<'a> {
 
     fn analyse(&self, entry: u64, depth: usize) -> Option<Summary> {
         let cpu = self.space.cpu;
-        self.space.function_extent(entry).filter(|extent| extent.end.wrapping_sub(extent.start) <= LARGEST_CALLEE && self.budget.get() > 0)?;
+        self.space
+            .function_extent(entry)
+            .filter(|extent| extent.end.wrapping_sub(extent.start) <= LARGEST_CALLEE && self.budget.get() > 0)?;
         let graph = self.space.graph(entry, MOST_OUTSIDE)?;
         self.budget.set(self.budget.get().saturating_sub(graph.len()));
         graph.is_closed().then_some(())?;
@@ -81,9 +87,14 @@ impl<'a> Callees<'a> {
             }
             let is_settled = summary.stores && cpu.results.iter().all(|&result| summary.writes.contains(result));
             if matches!(graph[node].flow, Flow::Call(_)) {
-                let inner = if is_settled || !may_return { self.anything() } else { self.nested(&graph, node, depth + 1) };
+                let inner =
+                    if is_settled || !may_return { self.anything() } else { self.nested(&graph, node, depth + 1) };
                 if inner.may_return {
-                    summary = Summary { may_return, writes: summary.writes | inner.writes, stores: summary.stores || inner.stores };
+                    summary = Summary {
+                        may_return,
+                        writes: summary.writes | inner.writes,
+                        stores: summary.stores || inner.stores,
+                    };
                 }
             }
         }

@@ -5,7 +5,7 @@ use cpu::{Expr, Op};
 use runtimes::Owner;
 use symbols::Import;
 
-use super::{Activation, Callee, Context, Evidence, Location, Point, Source, Traced, Tracer, Value};
+use super::{Activation, Callee, Context, Evidence, Location, Point, Reach, Source, Traced, Tracer, Value};
 use crate::scene;
 
 /// How many callers an argument is followed through.
@@ -16,13 +16,15 @@ const DEPTH_OF_CALL: usize = 4;
 impl Tracer<'_> {
     /// What was in a location when the function was entered.
     pub(super) fn on_entry(&self, location: Location, at: &Point) -> Traced {
-        let Context { activation, call, .. } = at.context;
+        let Context { activation, call, reach, .. } = at.context;
         let cpu = activation.cpu;
         let unknown = |reason| Value::new(Source::Unknown(reason), None, activation.frame);
         let in_frame = |offset: i64, size| Expr::Load(Box::new(Expr::from(cpu.sp).with(Op::Add, offset as u64)), size);
         let (own, callers) = match location {
             Location::Register(register) if cpu.arguments.contains(&register) => (register.into(), register.into()),
-            Location::Slot(slot, size) if slot.anchor == Anchor::Entry && slot.offset >= cpu.pushed_by_call() as i64 => {
+            Location::Slot(slot, size)
+                if slot.anchor == Anchor::Entry && slot.offset >= cpu.pushed_by_call() as i64 =>
+            {
                 (in_frame(slot.offset, size), in_frame(slot.offset - cpu.pushed_by_call() as i64, size))
             }
             _ => return Ok(unknown("nothing in the function sets it first")),
@@ -30,19 +32,35 @@ impl Tracer<'_> {
         if let Some(call) = call {
             return self.expression(&callers, call);
         }
-        let passed = self.passed_to(activation, &callers, at.value(&own, None)?, at.depth + DEPTH_OF_CALL);
-        let value = passed.unwrap_or_else(|| unknown("it was an argument, and the call cannot be followed"));
-        Ok(Value { number: at.value(&own, value.number)?, ..value })
+        let known = at.value(&own, None)?;
+        let is_followed = match reach {
+            Reach::Frame => false,
+            Reach::Needed => known.is_none() || activation.frame < self.blamed_frame,
+            Reach::Callers => true,
+        };
+        let passed =
+            is_followed.then(|| self.passed_to(activation, &callers, known, reach, at.depth + DEPTH_OF_CALL)).flatten();
+        let value = passed.unwrap_or_else(|| Value::new(Source::Argument, None, activation.frame));
+        Ok(Value { number: at.value(&own, value.number)?, birth: None, ..value })
     }
 
     /// An operand of the caller's call, if that call is known to lead to this function's entry.
-    pub(super) fn passed_to(&self, callee: &Activation, operand: &Expr, known: Option<u64>, depth: usize) -> Option<Value> {
+    pub(super) fn passed_to(
+        &self,
+        callee: &Activation,
+        operand: &Expr,
+        known: Option<u64>,
+        reach: Reach,
+        depth: usize,
+    ) -> Option<Value> {
         let (space, caller) = (self.scene.space, callee.frame + 1);
-        let (call, _) = self.scene.stack.call(space, caller).filter(|_| caller <= self.scene.fault_frame + MOST_CALLERS)?;
+        let (call, _) =
+            self.scene.stack.call(space, caller).filter(|_| caller <= self.scene.fault_frame + MOST_CALLERS)?;
         // Had another function jumped here, the registers would be that one's.
         let is_confirmed = callee.is_entry_confirmed
-            || self.trace_in(caller, call.target()?, None, depth).presumed(space) == Some(callee.graph[Graph::ENTRY].address);
-        is_confirmed.then(|| self.trace_in(caller, operand, known, depth))
+            || self.trace_in(caller, call.target()?, None, Reach::Frame, depth).presumed(space)
+                == Some(callee.graph[Graph::ENTRY].address);
+        is_confirmed.then(|| self.trace_in(caller, operand, known, reach, depth))
     }
 
     /// What the call at `at` left in a result register.
@@ -60,7 +78,14 @@ impl Tracer<'_> {
         let import = |slot: u64| space.binary_at(slot).and_then(|(binary, in_file)| binary.import(in_file));
         // libc's string functions are chosen at load time, and only the import has the name that was called.
         let symbol = address.and_then(|address| space.symbol_at(address)).map(|symbol| symbol.name);
-        let symbol = match slot.filter(|_| symbol.as_ref().is_none_or(|name| name.starts_with("_") && !name.starts_with("_Z") && !name.starts_with("_R"))).map(|slot| (slot, import(slot))) {
+        let symbol = match slot
+            .filter(|_| {
+                symbol
+                    .as_ref()
+                    .is_none_or(|name| name.starts_with("_") && !name.starts_with("_Z") && !name.starts_with("_R"))
+            })
+            .map(|slot| (slot, import(slot)))
+        {
             Some((_, Some(Import::Address(name)))) => Some(name),
             Some((slot, Some(thread_local))) => return Ok(new(Source::ThreadLocal(thread_local, slot))),
             _ => symbol,
@@ -90,7 +115,8 @@ impl Tracer<'_> {
         let callee = Activation::of_callee(space, entry, at.context.activation.frame)?;
         self.spend(callee.graph.len());
         let context = Context { activation: &callee, evidence: Evidence::Nothing, call: Some(at), ..at.context };
-        let value = self.location(location, &self.point(context, callee.stop, Vec::new(), None, at.depth).ok()?).ok()?;
+        let value =
+            self.location(location, &self.point(context, callee.stop, Vec::new(), None, at.depth).ok()?).ok()?;
         is_plain_access(&value).then_some(value)
     }
 }
@@ -100,7 +126,9 @@ fn is_plain_access(value: &Value) -> bool {
     !value.sightings.is_empty()
         || match &value.source {
             Source::Load(address, _) => is_plain_access(address),
-            Source::Binary(_, left, right) => is_plain_access(left) && (is_plain_access(right) || right.constant().is_some()),
+            Source::Binary(_, left, right) => {
+                is_plain_access(left) && (is_plain_access(right) || right.constant().is_some())
+            }
             _ => false,
         }
 }

@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 
 use super::activation::Activation;
 use super::callees::Callees;
-use super::replay::Step;
+use super::replay::{Changes, Step};
 use super::value::Location;
 
 /// The longest straight run that is replayed instruction by instruction.
@@ -34,7 +34,7 @@ impl Definition {
 }
 
 pub(super) struct Search<'a> {
-    graph: &'a Graph,
+    activation: &'a Activation,
     user: Node,
     pub definitions: Vec<Definition>,
     /// The instructions that can run between a definition and the use.
@@ -50,13 +50,22 @@ impl<'a> Search<'a> {
         }
         // Finding out which calls never return takes decoding, so it is left until it can matter.
         let graph = &activation.graph;
-        let falls_through = |node: Node| !matches!(graph[node].flow, Flow::Call(_)) || callees.of_call(graph, node).may_return;
-        Search::along(activation, callees, location, user, |(from, to)| graph[from].end() != graph[to].address || falls_through(from))
+        let falls_through =
+            |node: Node| !matches!(graph[node].flow, Flow::Call(_)) || callees.of_call(graph, node).may_return;
+        Search::along(activation, callees, location, user, |(from, to)| {
+            graph[from].end() != graph[to].address || falls_through(from)
+        })
     }
 
-    fn along(activation: &'a Activation, callees: &Callees, location: Location, user: Node, is_possible: impl Fn((Node, Node)) -> bool) -> Search<'a> {
+    fn along(
+        activation: &'a Activation,
+        callees: &Callees,
+        location: Location,
+        user: Node,
+        is_possible: impl Fn((Node, Node)) -> bool,
+    ) -> Search<'a> {
         let graph = &activation.graph;
-        let mut search = Search { graph, user, definitions: Vec::new(), between: FxHashSet::default() };
+        let mut search = Search { activation, user, definitions: Vec::new(), between: FxHashSet::default() };
         let mut pending = vec![user];
         while let Some(node) = pending.pop() {
             let mut found = Vec::from_iter((node == Graph::ENTRY).then_some(Definition::Entry));
@@ -74,13 +83,17 @@ impl<'a> Search<'a> {
     }
 
     /// What ran from just after a definition to just before the use. Where paths fork, only what may have changed.
-    pub fn way_from(&self, definition: Option<Node>) -> Vec<Step> {
-        let graph = self.graph;
+    pub fn way_from(&self, definition: Option<Node>, callees: &Callees) -> Vec<Step> {
+        let graph = &self.activation.graph;
         let starts = definition.map_or(&[Graph::ENTRY][..], |node| graph.successors(node));
         let region = closure(starts, &self.between, |node| graph.successors(node));
         // `None` stands for the definition.
         let arrivals = |node: Node| {
-            let inside = graph.predecessors(node).iter().filter(|earlier| region.contains(earlier)).map(|&earlier| Some(earlier));
+            let inside = graph
+                .predecessors(node)
+                .iter()
+                .filter(|earlier| region.contains(earlier))
+                .map(|&earlier| Some(earlier));
             inside.chain(starts.contains(&node).then_some(None)).collect::<Vec<_>>()
         };
 
@@ -104,7 +117,7 @@ impl<'a> Search<'a> {
                 _ => break,
             }
         }
-        let skipped = Step::Skip(middle.into_iter().collect());
+        let skipped = Step::Skip(Changes::of(self.activation, callees, middle).into());
         first_run.into_iter().map(Step::run).chain([skipped]).chain(last_run.into_iter().rev().map(Step::run)).collect()
     }
 }
@@ -115,7 +128,8 @@ pub(super) fn lead_to(graph: &Graph, node: Node) -> Vec<Step> {
         [only] if node != Graph::ENTRY => Some(*only),
         _ => None,
     };
-    let mut lead: Vec<_> = std::iter::successors(only_predecessor(&node), only_predecessor).take(LONGEST_LEAD).map(Step::run).collect();
+    let mut lead: Vec<_> =
+        std::iter::successors(only_predecessor(&node), only_predecessor).take(LONGEST_LEAD).map(Step::run).collect();
     lead.reverse();
     lead
 }
@@ -135,13 +149,15 @@ fn definition(activation: &Activation, callees: &Callees, location: Location, no
     match location {
         // A compiler reads no other register that a call has overwritten, so if one is read, the call kept it.
         Location::Register(register) if is_call => {
-            let is_result = activation.cpu.results.contains(&register) && callees.of_call(graph, node).writes.contains(register);
+            let is_result =
+                activation.cpu.results.contains(&register) && callees.of_call(graph, node).writes.contains(register);
             is_result.then_some(Definition::Returned(node))
         }
-        Location::Register(register) => graph[node].written(register).map(|value| Definition::Written(node, value.clone())),
-        Location::Slot(slot, _) if is_call => {
-            (!activation.is_private(slot) && callees.of_call(graph, node).stores).then_some(Definition::Written(node, Expr::Unknown))
+        Location::Register(register) => {
+            graph[node].written(register).map(|value| Definition::Written(node, value.clone()))
         }
+        Location::Slot(slot, _) if is_call => (!activation.is_private(slot) && callees.of_call(graph, node).stores)
+            .then_some(Definition::Written(node, Expr::Unknown)),
         Location::Slot(slot, size) => {
             let stored = graph[node].effects.iter().find_map(|effect| stored(activation, node, effect, slot, size));
             stored.map(|value| Definition::Written(node, value))

@@ -16,7 +16,7 @@ use std::rc::Rc;
 
 pub(crate) use activation::Activation;
 use callees::Callees;
-use cpu::function::Node;
+use cpu::function::{Graph, Node};
 use cpu::{Expr, Reg};
 use definitions::{Definition, Search};
 use replay::{Ending, Impossible, Replay, Step};
@@ -25,10 +25,14 @@ pub(crate) use value::{Callee, Location, Sighting, Source, Value};
 
 use crate::scene::Scene;
 
-/// The work that one trace may do, in instructions searched or replayed.
-const BUDGET: usize = 200_000;
+/// The work that one trace may do, in instructions searched.
+const BUDGET: usize = 100_000;
+/// What an instruction replayed counts as.
+const REPLAY_COST: usize = 4;
 /// How many definitions deep it goes. At -O0, each link of a pointer chain takes about four.
 const DEEPEST: usize = 96;
+/// What a choice that the dump does not settle counts as. Its branches are not worth following far.
+const DEPTH_OF_FORK: usize = 40;
 const MOST_DEFINITIONS: usize = 16;
 const TOO_FAR: Source = Source::Unknown("it is too far to follow");
 
@@ -41,8 +45,18 @@ enum Evidence {
     Nothing,
 }
 
+/// How far arguments are followed into callers. Each caller has to be decoded.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reach {
+    Frame,
+    /// For a pointer that the value was loaded through: to the frame to blame, and further only to learn its value.
+    Needed,
+    Callers,
+}
+
 pub(crate) struct Tracer<'a> {
     scene: Scene<'a>,
+    blamed_frame: usize,
     callees: Callees<'a>,
     activations: RefCell<FxHashMap<usize, Option<Rc<Activation>>>>,
     budget: Cell<usize>,
@@ -54,6 +68,7 @@ struct Context<'p> {
     activation: &'p Activation,
     evidence: Evidence,
     ending: Ending<'p>,
+    reach: Reach,
     /// For a callee that has returned, the call.
     call: Option<&'p Point<'p>>,
 }
@@ -69,6 +84,8 @@ struct Point<'p> {
     /// The instruction that used this one's result, and where it found it.
     user: Option<(&'p Point<'p>, Location)>,
     depth: usize,
+    /// Whether the operand being traced is the address of a load.
+    is_in_address: Cell<bool>,
 }
 
 type AskReplay<'p> = dyn Fn(&Expr, Option<u64>) -> Result<Option<u64>, Impossible> + 'p;
@@ -84,39 +101,58 @@ type Traced = Result<Value, Impossible>;
 
 impl<'a> Tracer<'a> {
     pub fn new(scene: Scene<'a>) -> Self {
-        Tracer { scene, callees: Callees::new(scene.space), activations: RefCell::default(), budget: Cell::new(0) }
+        Tracer {
+            scene,
+            blamed_frame: scene.blamed().map_or(0, |blamed| blamed.frame),
+            callees: Callees::new(scene.space),
+            activations: RefCell::default(),
+            budget: Cell::new(0),
+        }
     }
 
     pub fn activation(&self, frame: usize) -> Option<Rc<Activation>> {
-        let build = || self.scene.space.cpu.analyses_instructions.then(|| Activation::of_frame(&self.scene, frame))?.map(Rc::new);
+        let build = || {
+            self.scene.space.cpu.analyses_instructions.then(|| Activation::of_frame(&self.scene, frame))?.map(Rc::new)
+        };
         self.activations.borrow_mut().entry(frame).or_insert_with(build).clone()
     }
 
     /// The history of an operand of the instruction that `frame` is at.
-    pub fn trace(&self, frame: usize, operand: &Expr) -> Value {
+    pub fn trace(&self, frame: usize, operand: &Expr, reach: Reach) -> Value {
         self.budget.set(BUDGET);
-        self.trace_in(frame, operand, None, 0)
+        self.trace_in(frame, operand, None, reach, 0)
     }
 
     /// What `frame` received in a register.
     pub fn argument(&self, frame: usize, register: Reg) -> Option<Value> {
         self.budget.set(BUDGET);
-        self.passed_to(&*self.activation(frame)?, &register.into(), None, 0)
+        self.passed_to(&*self.activation(frame)?, &register.into(), None, Reach::Needed, 0)
     }
 
-    fn trace_in(&self, frame: usize, operand: &Expr, known: Option<u64>, depth: usize) -> Value {
+    fn trace_in(&self, frame: usize, operand: &Expr, known: Option<u64>, reach: Reach, depth: usize) -> Value {
         let Some(activation) = self.activation(frame) else { return self.untraced(frame, operand) };
-        let has_written = |inner| self.activation(inner).map_or(self.scene.space.is_code(self.scene.site(inner)) != Some(false), |inner| inner.may_have_written());
+        let has_written = |inner| {
+            self.activation(inner).map_or(self.scene.space.is_code(self.scene.site(inner)) != Some(false), |inner| {
+                inner.may_have_written()
+            })
+        };
         let is_disturbed = (self.scene.fault_frame..frame).rev().any(has_written);
         let attempt = |evidence| {
             let memory = (evidence == Evidence::Everything).then_some(self.scene.space as &dyn cpu::Memory);
             let ending = Ending { memory, is_disturbed, passed: known.map(|known| (operand, known)) };
-            let context = Context { activation: &activation, evidence, ending, call: None };
+            let context = Context { activation: &activation, evidence, ending, reach, call: None };
             self.expression(operand, &self.point(context, activation.stop, Vec::new(), None, depth)?)
         };
-        let traced = [Evidence::Everything, Evidence::RegistersOnly, Evidence::Nothing].into_iter().find_map(|evidence| attempt(evidence).ok());
+        let traced = [Evidence::Everything, Evidence::RegistersOnly, Evidence::Nothing]
+            .into_iter()
+            .find_map(|evidence| attempt(evidence).ok());
         let value = traced.unwrap_or_else(|| self.untraced(frame, operand));
-        Value { number: known.or(value.number).or_else(|| operand.evaluate(activation.registers.as_ref()?, self.scene.space)), ..value }
+        Value {
+            number: known
+                .or(value.number)
+                .or_else(|| operand.evaluate(activation.registers.as_ref()?, self.scene.space)),
+            ..value
+        }
     }
 
     /// The operand's own shape, for when the function around it cannot be decoded.
@@ -128,7 +164,11 @@ impl<'a> Tracer<'a> {
             Expr::Binary(op, left, right) => Source::Binary(*op, part(left), part(right)),
             _ => Source::Unknown("the bounds of the function are unknown, or it is too large"),
         };
-        let mut value = Value::new(source, self.scene.registers(frame).and_then(|registers| operand.evaluate(registers, self.scene.space)), frame);
+        let mut value = Value::new(
+            source,
+            self.scene.registers(frame).and_then(|registers| operand.evaluate(registers, self.scene.space)),
+            frame,
+        );
         if let Expr::Register(register) = operand {
             value.sightings.push(Sighting { frame, node: 0, location: Location::Register(*register) });
         }
@@ -140,15 +180,22 @@ impl<'a> Tracer<'a> {
         self.budget.get() > 0
     }
 
-    fn point<'p>(&self, context: Context<'p>, node: Node, way: Vec<Step>, user: Option<(&'p Point<'p>, Location)>, depth: usize) -> Result<Point<'p>, Impossible> {
+    fn point<'p>(
+        &self,
+        context: Context<'p>,
+        node: Node,
+        way: Vec<Step>,
+        user: Option<(&'p Point<'p>, Location)>,
+        depth: usize,
+    ) -> Result<Point<'p>, Impossible> {
         let Context { activation, evidence, ending, .. } = context;
         let replay = (evidence != Evidence::Nothing).then(|| {
             let lead = definitions::lead_to(&activation.graph, node);
-            self.spend(lead.len() + way.iter().map(|step| if let Step::Skip(nodes) = step { nodes.len() } else { 1 }).sum::<usize>());
+            self.spend(REPLAY_COST * (lead.len() + way.len()));
             let replay = RefCell::new(Replay::new(activation, &self.callees, &lead, &way, ending)?);
             Ok(Box::new(move |expr: &Expr, known| replay.borrow_mut().value(expr, known)) as Box<AskReplay>)
         });
-        Ok(Point { context, node, replay: replay.transpose()?, way, user, depth })
+        Ok(Point { context, node, replay: replay.transpose()?, way, user, depth, is_in_address: Cell::new(false) })
     }
 
     /// The history of `expr`, which the instruction at `at` reads.
@@ -161,14 +208,23 @@ impl<'a> Tracer<'a> {
             _ if let Some(slot) = slot(expr) => new(Source::FrameAddress, activation.address(slot)),
             Expr::Register(Reg::THREAD) => new(Source::ThreadPointer, None),
             Expr::Register(register) => self.location(Location::Register(*register), at)?,
-            Expr::Load(address, size) if let Some(slot) = slot(address) => self.location(Location::Slot(slot, *size), at)?,
-            Expr::Load(address, size) => new(Source::Load(Box::new(self.expression(address, at)?), *size), None),
+            Expr::Load(address, size) if let Some(slot) = slot(address) => {
+                self.location(Location::Slot(slot, *size), at)?
+            }
+            Expr::Load(address, size) => {
+                let outer = at.is_in_address.replace(true);
+                let address = self.expression(address, at);
+                at.is_in_address.set(outer);
+                new(Source::Load(Box::new(address?), *size), None)
+            }
             Expr::Binary(op, left, right) => {
                 let (left, right) = (self.expression(left, at)?, self.expression(right, at)?);
                 let number = left.number.zip(right.number).map(|(left, right)| op.apply(left, right));
                 new(Source::Binary(*op, Box::new(left), Box::new(right)), number)
             }
-            Expr::Select(_) | Expr::Unknown => new(Source::Unknown("it comes from an instruction that the trace does not follow"), None),
+            Expr::Select(_) | Expr::Unknown => {
+                new(Source::Unknown("it comes from an instruction that the trace does not follow"), None)
+            }
         };
         Ok(Value { number: at.value(expr, value.number)?, ..value })
     }
@@ -183,11 +239,19 @@ impl<'a> Tracer<'a> {
             // Memory that others can write to is a variable like any other.
             Location::Slot(slot, size) if search.definitions.iter().any(is_lost) => {
                 let address = Value::new(Source::FrameAddress, activation.address(slot), activation.frame);
-                let birth = Some((search.definitions.iter().filter_map(Definition::node).max(), location));
+                let birth = Some((
+                    at.context.activation.frame,
+                    search.definitions.iter().filter_map(Definition::node).max(),
+                    location,
+                ));
                 Value { birth, ..Value::new(Source::Load(Box::new(address), size), None, activation.frame) }
             }
-            _ if !is_affordable || search.definitions.len() > MOST_DEFINITIONS => Value::new(TOO_FAR, None, activation.frame),
-            _ if search.definitions.is_empty() => Value::new(Source::Unknown("no known path leads here"), None, activation.frame),
+            _ if !is_affordable || search.definitions.len() > MOST_DEFINITIONS => {
+                Value::new(TOO_FAR, None, activation.frame)
+            }
+            _ if search.definitions.is_empty() => {
+                Value::new(Source::Unknown("no known path leads here"), None, activation.frame)
+            }
             _ => self.choose(location, &search, at)?,
         };
         if at.context.call.is_none() {
@@ -197,47 +261,69 @@ impl<'a> Tracer<'a> {
     }
 
     fn choose(&self, location: Location, search: &Search, at: &Point) -> Traced {
-        let mut possible = Vec::new();
+        let is_incidental = at.is_in_address.get() && at.context.reach == Reach::Callers;
+        let context = Context { reach: if is_incidental { Reach::Needed } else { at.context.reach }, ..at.context };
+        let mut candidates = Vec::new();
         for definition in &search.definitions {
+            let (written, way) = (definition.node(), search.way_from(definition.node(), &self.callees));
+            self.spend(search.between.len());
             let choices = match definition {
                 Definition::Written(node, Expr::Select(parts)) => {
-                    vec![(Definition::Written(*node, parts[1].clone()), Some(true)), (Definition::Written(*node, parts[2].clone()), Some(false))]
+                    vec![
+                        (Definition::Written(*node, parts[1].clone()), Some(true)),
+                        (Definition::Written(*node, parts[2].clone()), Some(false)),
+                    ]
                 }
                 _ => vec![(definition.clone(), None)],
             };
-            possible.extend(choices.iter().filter_map(|(definition, choice)| self.defined(location, definition, *choice, search, at).ok()));
+            for (definition, choice) in choices {
+                let way =
+                    written.map(|node| Step::Run(node, choice)).into_iter().chain(way.iter().chain(&at.way).cloned());
+                let point = self.point(
+                    context,
+                    written.unwrap_or(Graph::ENTRY),
+                    way.collect(),
+                    Some((at, location)),
+                    at.depth + 1,
+                );
+                candidates.extend(point.ok().map(|point| (definition, point)));
+            }
         }
+        let fork = if candidates.len() > 1 { DEPTH_OF_FORK } else { 0 };
+        let traced = |(definition, point): (Definition, Point)| {
+            self.defined(location, &definition, &Point { depth: point.depth + fork, ..point })
+        };
+        let mut possible: Vec<_> = candidates.into_iter().flat_map(traced).collect();
         if possible.len() <= 1 {
             return possible.pop().ok_or(Impossible);
         }
         let number = possible[0].number.filter(|&number| possible.iter().all(|value| value.number == Some(number)));
-        let birth = Some((search.definitions.iter().filter_map(Definition::node).max(), location));
+        let birth =
+            Some((at.context.activation.frame, search.definitions.iter().filter_map(Definition::node).max(), location));
         Ok(Value { birth, ..Value::new(Source::Either(possible), number, at.context.activation.frame) })
     }
 
     /// The history of a location on the assumption that `definition` was the last to write it.
-    fn defined(&self, location: Location, definition: &Definition, choice: Option<bool>, search: &Search, at: &Point) -> Traced {
-        let Context { activation, call, .. } = at.context;
-        let written = definition.node();
-        let way = written.map(|node| Step::Run(node, choice)).into_iter().chain(search.way_from(written)).chain(at.way.iter().cloned());
-        let node = written.unwrap_or(cpu::function::Graph::ENTRY);
-        let point = self.point(at.context, node, way.collect(), Some((at, location)), at.depth + 1)?;
-        let mut later_points = std::iter::successors(Some(at), |point| Some(point.user?.0));
+    fn defined(&self, location: Location, definition: &Definition, point: &Point) -> Traced {
+        let (Context { activation, call, .. }, written) = (point.context, definition.node());
+        let mut later_points = std::iter::successors(Some(point), |point| Some(point.user?.0)).skip(1);
         let mut value = match definition {
-            _ if later_points.any(|later| Some(later.node) == written && later.user.is_some_and(|(_, used)| used == location)) => {
+            _ if later_points
+                .any(|later| Some(later.node) == written && later.user.is_some_and(|(_, used)| used == location)) =>
+            {
                 return Ok(Value::new(Source::EarlierTurn, None, activation.frame));
             }
-            Definition::Entry => self.on_entry(location, &point)?,
-            Definition::Written(_, expr) => self.expression(expr, &point)?,
-            Definition::Returned(_) => self.returned(location, &point)?,
+            Definition::Entry => self.on_entry(location, point)?,
+            Definition::Written(_, expr) => self.expression(expr, point)?,
+            Definition::Returned(_) => self.returned(location, point)?,
         };
-        value.birth = value.birth.or(Some((written, location)));
+        value.birth = value.birth.or(Some((activation.frame, written, location)));
         if call.is_none() {
-            let after = written.map_or(Some(node), |node| activation.graph.node_at(activation.graph[node].end()));
+            let after =
+                written.map_or(Some(Graph::ENTRY), |node| activation.graph.node_at(activation.graph[node].end()));
             value.sightings.splice(..0, after.map(|node| Sighting { frame: activation.frame, node, location }));
             value.steps.splice(..0, written.map(|node| (activation.frame, activation.graph[node].address)));
         }
         Ok(value)
     }
 }
-

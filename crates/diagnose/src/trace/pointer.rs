@@ -9,15 +9,23 @@ use super::{Source, Value};
 const LARGEST_OFFSET: u64 = 1 << 32;
 
 /// The address, then each pointer that it was derived from. `is_pointer` answers from types, where there are any.
-pub(crate) fn bases<'v>(space: &AddressSpace, address: &'v Value, is_pointer: &dyn Fn(&Value) -> bool) -> Vec<&'v Value> {
+pub(crate) fn bases<'v>(
+    space: &AddressSpace,
+    address: &'v Value,
+    is_pointer: &dyn Fn(&Value) -> bool,
+) -> Vec<&'v Value> {
     std::iter::successors(Some(address), |value| base(space, value, is_pointer)).collect()
 }
 
 fn base<'v>(space: &AddressSpace, value: &'v Value, is_pointer: &dyn Fn(&Value) -> bool) -> Option<&'v Value> {
     match &value.source {
         Source::Binary(Op::Add, left, right) => {
-            let (left_rank, right_rank) = (rank(space, left, is_pointer), rank(space, right, is_pointer));
-            let is_right = right_rank > left_rank || (right_rank == left_rank && right.number.is_some() && right.number < left.number);
+            // Types cost more than numbers, so they are asked only where both sides could be the pointer.
+            let is_plain = [left, right].iter().any(|side| rank(space, side, &|_| false) == Rank::Index);
+            let [left_rank, right_rank] =
+                [left, right].map(|side| rank(space, side, &|value| !is_plain && is_pointer(value)));
+            let is_right = right_rank > left_rank
+                || (right_rank == left_rank && right.number.is_some() && right.number < left.number);
             (left_rank.max(right_rank) > Rank::Index).then_some(if is_right { right } else { left })
         }
         Source::Binary(Op::Subtract, left, right) if rank(space, right, is_pointer) <= Rank::Unknown => Some(left),
@@ -43,11 +51,25 @@ fn rank(space: &AddressSpace, value: &Value, is_pointer: &dyn Fn(&Value) -> bool
     let by_size = value.number.map(|number| (number as i64).unsigned_abs() >= LARGEST_OFFSET);
     match &value.source {
         Source::FrameAddress | Source::ThreadPointer | Source::ThreadLocal(..) => Rank::Pointer,
-        Source::Constant if value.number.is_some_and(|number| space.module_at(number).is_some()) || by_size == Some(true) => Rank::Mapped,
+        Source::Constant
+            if value.number.is_some_and(|number| space.module_at(number).is_some()) || by_size == Some(true) =>
+        {
+            Rank::Mapped
+        }
         // Nobody loads an offset of zero into a register.
-        Source::Constant if value.number == Some(0) && !value.steps.is_empty() => if is_pointer(value) { Rank::Pointer } else { Rank::Unknown },
+        Source::Constant if value.number == Some(0) && !value.steps.is_empty() => {
+            if is_pointer(value) {
+                Rank::Pointer
+            } else {
+                Rank::Unknown
+            }
+        }
         Source::Constant | Source::Load(_, ..8) => Rank::Index,
-        Source::Binary(Op::Add, left, right) if [left, right].iter().all(|term| rank(space, term, is_pointer) == Rank::Index) => Rank::Index,
+        Source::Binary(Op::Add, left, right)
+            if [left, right].iter().all(|term| rank(space, term, is_pointer) == Rank::Index) =>
+        {
+            Rank::Index
+        }
         Source::Binary(op, ..) if !matches!(op, Op::Add | Op::Subtract | Op::And) => Rank::Index,
         _ if is_pointer(value) => Rank::Pointer,
         _ if value.number.is_some_and(|number| space.dump.mappings.at(number).is_some()) => Rank::Mapped,
@@ -68,8 +90,12 @@ pub(crate) fn start_of_loop(value: &Value) -> Option<&Value> {
 fn gather_starts<'v>(value: &'v Value, starts: &mut Vec<&'v Value>) -> bool {
     match &value.source {
         Source::EarlierTurn => true,
-        Source::Either(alternatives) => alternatives.iter().fold(false, |loops, value| gather_starts(value, starts) | loops),
-        Source::Binary(Op::Add | Op::Subtract | Op::And, left, step) if step.constant().is_some() => gather_starts(left, starts),
+        Source::Either(alternatives) => {
+            alternatives.iter().fold(false, |loops, value| gather_starts(value, starts) | loops)
+        }
+        Source::Binary(Op::Add | Op::Subtract | Op::And, left, step) if step.constant().is_some() => {
+            gather_starts(left, starts)
+        }
         _ => {
             starts.push(value);
             false

@@ -3,8 +3,11 @@
 //! Every value gets a term. The dump fixes the registers and memory at the end, branches fix their conditions, and
 //! knowledge spreads forwards and backwards from there. A contradiction means that the program did not go this way.
 
+use std::rc::Rc;
+
 use cpu::function::Node;
-use cpu::{Effect, Expr, Flow, Memory, Op, Reg};
+use cpu::{Effect, Expr, Flow, Memory, Op, Reg, RegSet};
+use rustc_hash::FxHashSet;
 
 use super::activation::Activation;
 use super::callees::Callees;
@@ -15,8 +18,46 @@ const MOST_ROUNDS: usize = 16;
 pub(super) enum Step {
     /// An instruction ran. For a conditional move, the second field may say which way it went.
     Run(Node, Option<bool>),
-    /// Any of these ran, any number of times.
-    Skip(Vec<Node>),
+    /// Some instructions ran, in an unknown order.
+    Skip(Rc<Changes>),
+}
+
+/// What a set of instructions may change.
+#[derive(Debug, Default)]
+pub(super) struct Changes {
+    registers: RegSet,
+    /// Where known: the address, the size, and whether it is a slot of the frame.
+    memory: FxHashSet<(Option<u64>, u32, bool)>,
+}
+
+impl Changes {
+    pub fn of(activation: &Activation, callees: &Callees, nodes: impl IntoIterator<Item = Node>) -> Changes {
+        let mut changes = Changes::default();
+        let (mut calls, anywhere) = (Vec::new(), (None, 0, false));
+        for node in nodes {
+            calls.extend(matches!(activation.graph[node].flow, Flow::Call(_)).then_some(node));
+            for effect in &activation.graph[node].effects {
+                match effect {
+                    Effect::Set(register, _) => changes.registers.insert(*register),
+                    Effect::Store { address, size, .. } => {
+                        let slot = activation.layout.slot(node, address);
+                        let address = slot.and_then(|slot| activation.address(slot)).or(address.constant());
+                        changes.memory.insert((address, address.map_or(0, |_| *size), slot.is_some()));
+                    }
+                }
+            }
+        }
+        let caller_saved = activation.cpu.caller_saved();
+        for call in calls {
+            if changes.registers & caller_saved == caller_saved && changes.memory.contains(&anywhere) {
+                break;
+            }
+            let summary = callees.of_call(&activation.graph, call);
+            changes.registers = changes.registers | summary.writes;
+            changes.memory.extend(summary.stores.then_some(anywhere));
+        }
+        changes
+    }
 }
 
 impl Step {
@@ -78,10 +119,24 @@ pub(super) struct Replay<'a> {
 
 impl<'a> Replay<'a> {
     /// `lead` is what ran before `way`, which ends where the activation stopped.
-    pub fn new(activation: &'a Activation, callees: &Callees, lead: &[Step], way: &[Step], ending: Ending<'a>) -> Result<Self, Impossible> {
+    pub fn new(
+        activation: &'a Activation,
+        callees: &Callees,
+        lead: &[Step],
+        way: &[Step],
+        ending: Ending<'a>,
+    ) -> Result<Self, Impossible> {
         let mut now = Moment { node: activation.stop, registers: std::array::from_fn(|id| id), stores: 0 };
         let (terms, values) = (vec![Term::Free; Reg::COUNT], vec![None; Reg::COUNT]);
-        let mut replay = Replay { activation, memory: ending.memory, terms, values, stores: Vec::new(), mark: now, has_learnt: false };
+        let mut replay = Replay {
+            activation,
+            memory: ending.memory,
+            terms,
+            values,
+            stores: Vec::new(),
+            mark: now,
+            has_learnt: false,
+        };
         let last = Step::run(activation.stop);
         let steps: Vec<_> = lead.iter().chain(way).chain([&last]).collect();
         for (index, step) in steps.iter().enumerate() {
@@ -94,7 +149,7 @@ impl<'a> Replay<'a> {
             match (step, steps.get(index + 1)) {
                 (_, None) => {}
                 (Step::Run(_, choice), Some(next)) => replay.run(&mut now, callees, *choice, next)?,
-                (Step::Skip(nodes), _) => nodes.iter().for_each(|&node| replay.skip(&mut now, callees, node)),
+                (Step::Skip(changes), _) => replay.forget(&mut now, changes),
             }
         }
         for (register, value) in activation.registers.iter().flat_map(|registers| registers.iter()) {
@@ -105,16 +160,22 @@ impl<'a> Replay<'a> {
             replay.learn(passed, value)?;
         }
         if ending.is_disturbed {
-            replay.store_anywhere();
+            replay
+                .forget(&mut now, &Changes { memory: [(None, 0, false)].into_iter().collect(), ..Changes::default() });
         }
         replay.solve().map(|()| replay)
     }
 
     /// The value of `expr` at the start of the way, given that it is `known` if that is not `None`.
     pub fn value(&mut self, expr: &Expr, known: Option<u64>) -> Result<Option<u64>, Impossible> {
+        let first_new = self.terms.len();
         let id = self.term(expr, &{ self.mark });
-        known.map_or(Ok(()), |known| self.learn(id, known))?;
-        self.solve().map(|()| self.values[id])
+        (first_new..self.terms.len()).try_for_each(|id| self.propagate(id))?;
+        if let Some(known) = known.filter(|&known| self.values[id] != Some(known)) {
+            self.learn(id, known)?;
+            self.solve()?;
+        }
+        Ok(self.values[id])
     }
 
     fn add(&mut self, term: Term, value: Option<u64>) -> Id {
@@ -128,13 +189,19 @@ impl<'a> Replay<'a> {
             Expr::Constant(value) => return self.add(Term::Free, Some(*value)),
             Expr::Register(register) => return now.registers[usize::from(register.0)],
             Expr::Load(address, size) => Term::Load {
-                is_private: self.activation.layout.slot(now.node, address).is_some_and(|slot| self.activation.is_private(slot)),
+                is_private: self
+                    .activation
+                    .layout
+                    .slot(now.node, address)
+                    .is_some_and(|slot| self.activation.is_private(slot)),
                 address: self.term(address, now),
                 size: *size,
                 stores_before: now.stores,
             },
             Expr::Binary(op, left, right) => Term::Binary(*op, self.term(left, now), self.term(right, now)),
-            Expr::Select(parts) => Term::Select(self.term(&parts[0], now), self.term(&parts[1], now), self.term(&parts[2], now)),
+            Expr::Select(parts) => {
+                Term::Select(self.term(&parts[0], now), self.term(&parts[1], now), self.term(&parts[2], now))
+            }
             Expr::Unknown => Term::Free,
         };
         self.add(term, None)
@@ -149,7 +216,13 @@ impl<'a> Replay<'a> {
         }
     }
 
-    fn run(&mut self, now: &mut Moment, callees: &Callees, choice: Option<bool>, next: &Step) -> Result<(), Impossible> {
+    fn run(
+        &mut self,
+        now: &mut Moment,
+        callees: &Callees,
+        choice: Option<bool>,
+        next: &Step,
+    ) -> Result<(), Impossible> {
         let (activation, before) = (self.activation, *now);
         let instruction = &activation.graph[before.node];
         for effect in &instruction.effects {
@@ -173,42 +246,20 @@ impl<'a> Replay<'a> {
                 let condition = self.term(condition, &before);
                 self.learn(condition, (activation.graph[*next].address == *target).into())?;
             }
-            (Flow::Call(_), _) => self.skip(now, callees, before.node),
+            (Flow::Call(_), _) => self.forget(now, &Changes::of(activation, callees, [before.node])),
             _ => {}
         }
         Ok(())
     }
 
-    /// Forgets whatever an instruction may change.
-    fn skip(&mut self, now: &mut Moment, callees: &Callees, node: Node) {
-        let activation = self.activation;
-        let mut written = Vec::new();
-        for effect in &activation.graph[node].effects {
-            match effect {
-                Effect::Set(register, _) => written.push(*register),
-                Effect::Store { address, size, .. } => {
-                    let slot = activation.layout.slot(node, address);
-                    let address = slot.and_then(|slot| activation.address(slot)).or(address.constant());
-                    let (address, value) = (self.add(Term::Free, address), self.add(Term::Free, None));
-                    self.stores.push(Store { address, size: *size, value, is_slot: slot.is_some() });
-                }
-            }
-        }
-        if matches!(activation.graph[node].flow, Flow::Call(_)) {
-            let summary = callees.of_call(&activation.graph, node);
-            written.extend(summary.writes.iter());
-            if summary.stores {
-                self.store_anywhere();
-            }
-        }
-        for register in written {
+    fn forget(&mut self, now: &mut Moment, changes: &Changes) {
+        for register in changes.registers.iter() {
             now.registers[usize::from(register.0)] = self.add(Term::Free, None);
         }
-    }
-
-    fn store_anywhere(&mut self) {
-        let unknown = self.add(Term::Free, None);
-        self.stores.push(Store { address: unknown, size: 0, value: unknown, is_slot: false });
+        for &(address, size, is_slot) in &changes.memory {
+            let (address, value) = (self.add(Term::Free, address), self.add(Term::Free, None));
+            self.stores.push(Store { address, size, value, is_slot });
+        }
     }
 
     fn learn(&mut self, id: Id, value: u64) -> Result<(), Impossible> {
@@ -268,7 +319,14 @@ impl<'a> Replay<'a> {
         }
     }
 
-    fn load(&mut self, id: Id, address: u64, size: u8, stores_before: usize, is_private: bool) -> Result<(), Impossible> {
+    fn load(
+        &mut self,
+        id: Id,
+        address: u64,
+        size: u8,
+        stores_before: usize,
+        is_private: bool,
+    ) -> Result<(), Impossible> {
         let may_change = |store: &&Store| match self.values[store.address].filter(|_| store.size > 0) {
             Some(start) => address.wrapping_sub(start) < store.size.into() || start.wrapping_sub(address) < size.into(),
             None => store.is_slot || !is_private,

@@ -16,8 +16,8 @@ pub(crate) struct Value {
     pub steps: Vec<(usize, u64)>,
     /// The frame whose code made it.
     pub frame: usize,
-    /// Equal for two copies of one value.
-    pub birth: Option<(Option<Node>, Location)>,
+    /// Where a frame first had it, which is equal for two copies of one value.
+    pub birth: Option<(usize, Option<Node>, Location)>,
 }
 
 #[derive(Clone, Debug)]
@@ -32,6 +32,8 @@ pub(crate) enum Source {
     Load(Box<Value>, u8),
     Binary(Op, Box<Value>, Box<Value>),
     Returned(Box<Callee>),
+    /// An argument that was not followed into the caller.
+    Argument,
     /// One of these. The dump does not tell which.
     Either(Vec<Value>),
     /// The same value, one turn of a loop earlier.
@@ -103,6 +105,6 @@ impl Value {
 
     pub fn is_same_as(&self, other: &Value) -> bool {
         let (own, other) = (self.widths().last().unwrap_or(self), other.widths().last().unwrap_or(other));
-        own.birth.is_some() && own.birth == other.birth && own.frame == other.frame
+        own.birth.is_some() && own.birth == other.birth
     }
 }

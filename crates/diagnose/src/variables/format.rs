@@ -5,6 +5,7 @@ use symbols::AddressSpace;
 use symbols::dwarf::{Encoding, Language, Member, Shape, Type};
 
 use crate::library::{self, Wrapper};
+use crate::name::SHORT_CLASS_SEARCH;
 
 const LONGEST_STRING: usize = 80;
 const MOST_ITEMS: usize = 6;
@@ -62,7 +63,10 @@ impl Formatter<'_> {
                 Some(quoted(bytes.split(|&byte| byte == 0).next()?))
             }
             Shape::Array(element, length) => self.items(&element, length.unwrap_or(0), at),
-            Shape::Record => self.wrapped(ty, at).or_else(|| self.record(ty, at)),
+            Shape::Record => match ty.defined(SHORT_CLASS_SEARCH) {
+                ty if ty.size().is_none() => Some("{…}".into()),
+                ty => self.wrapped(&ty, at).or_else(|| self.record(&ty, at)),
+            },
             Shape::Function(_) | Shape::Other => Some("…".into()),
         }
     }
@@ -82,7 +86,11 @@ impl Formatter<'_> {
             (_, 0, _) => "()".into(),
             (Encoding::Signed, ..) => (extend(bits, size as u8, true) as i64).to_string(),
             (Encoding::Boolean, _, 0 | 1) => (bits == 1).to_string(),
-            (Encoding::Character, 1, 0x20..0x7f) | (Encoding::Character, 2.., _) if let Some(character) = char::from_u32(bits as u32) => format!("{character:?}"),
+            (Encoding::Character, 1, 0x20..0x7f) | (Encoding::Character, 2.., _)
+                if let Some(character) = char::from_u32(bits as u32) =>
+            {
+                format!("{character:?}")
+            }
             (Encoding::Float, 4, _) => format!("{:?}", f32::from_bits(bits as u32)),
             (Encoding::Float, 8, _) => format!("{:?}", f64::from_bits(bits)),
             _ => bits.to_string(),
@@ -111,7 +119,8 @@ impl Formatter<'_> {
             return Some(format!("[… {length} items]"));
         }
         let (stride, inside) = (element.size()?, At { is_nested: true, ..at });
-        let shown = (0..length.min(MOST_ITEMS as u64)).map(|index| self.value(element, inside.plus(index.wrapping_mul(stride))));
+        let shown = (0..length.min(MOST_ITEMS as u64))
+            .map(|index| self.value(element, inside.plus(index.wrapping_mul(stride))));
         let rest = (length > MOST_ITEMS as u64).then(|| Some(format!("… {length} items")));
         Some(format!("[{}]", shown.chain(rest).collect::<Option<Vec<_>>>()?.join(", ")))
     }
@@ -125,7 +134,10 @@ impl Formatter<'_> {
             Wrapper::Sequence(sequence) => {
                 let (start, length) = (word(sequence.start)?, sequence.length(word)?);
                 let shown = match sequence.is_text {
-                    true => self.space.bytes(start, length.min(LONGEST_STRING as u64 + 1) as usize).map(|text| quoted(&text)),
+                    true => self
+                        .space
+                        .bytes(start, length.min(LONGEST_STRING as u64 + 1) as usize)
+                        .map(|text| quoted(&text)),
                     false => self.items(&sequence.element, length, self.pointee(start, at)),
                 };
                 Some(shown.unwrap_or_else(|| format!("{length} items at {start:#x}")))
@@ -144,7 +156,8 @@ impl Formatter<'_> {
         if at.is_nested && !fields.is_empty() {
             return at.integer(1).map(|_| if is_tuple { "(…)" } else { "{…}" }.into());
         }
-        let values: Vec<_> = fields.iter().take(MOST_ITEMS).map(|(name, member, at)| (name, self.member(member, *at))).collect();
+        let values: Vec<_> =
+            fields.iter().take(MOST_ITEMS).map(|(name, member, at)| (name, self.member(member, *at))).collect();
         if !values.is_empty() && values.iter().all(|(_, value)| value.is_none()) {
             return None;
         }
@@ -172,7 +185,9 @@ impl Formatter<'_> {
     }
 
     fn member(&self, member: &Member, at: At) -> Option<String> {
-        let Some((low, width)) = member.bits.filter(|(_, width)| (1..=64).contains(width)) else { return self.value(&member.ty, at) };
+        let Some((low, width)) = member.bits.filter(|(_, width)| (1..=64).contains(width)) else {
+            return self.value(&member.ty, at);
+        };
         let top_aligned = at.integer((low + width).div_ceil(8))? >> low << (64 - width);
         let is_signed = matches!(member.ty.shape(), Shape::Scalar(Encoding::Signed));
         let bits = if is_signed { (top_aligned as i64 >> (64 - width)) as u64 } else { top_aligned >> (64 - width) };
@@ -184,14 +199,22 @@ impl Formatter<'_> {
         let found = tag.map(|(offset, size)| at.plus(offset).integer(size).map(|value| (value, size as u8)));
         let selects = |member: &&Member, wanted: Option<u64>| {
             let size = found.flatten().map_or(8, |(_, size)| size);
-            member.variant.as_ref().is_some_and(|variant| variant.value.map(|value| extend(value, size, false)) == wanted)
+            member
+                .variant
+                .as_ref()
+                .is_some_and(|variant| variant.value.map(|value| extend(value, size, false)) == wanted)
         };
         let value = if let Some(found) = found { Some(found?.0) } else { None };
-        let active = members.iter().find(|member| selects(member, value)).or_else(|| members.iter().find(|member| selects(member, None)))?;
+        let active = members
+            .iter()
+            .find(|member| selects(member, value))
+            .or_else(|| members.iter().find(|member| selects(member, None)))?;
         let (name, inside) = (active.name.clone()?, at.plus(active.offset));
         Some(match &active.ty.members()[..] {
             [] => name,
-            [only] if only.name.as_deref() == Some("__0") => format!("{name}({})", self.value(&only.ty, inside.plus(only.offset))?),
+            [only] if only.name.as_deref() == Some("__0") => {
+                format!("{name}({})", self.value(&only.ty, inside.plus(only.offset))?)
+            }
             _ => name + &self.record(&active.ty, inside)?,
         })
     }

@@ -31,7 +31,8 @@ impl<'a> FrameMachine<'a> {
         // After a tail call, the registers were another function's.
         target.filter(|&target| Some(target) == space.function_entry(self.scene.site(self.frame)))?;
         let (scopes, bias) = self.scene.scopes(caller);
-        let machine = FrameMachine { depth: self.depth + 1, ..FrameMachine::new(self.scene, self.tracer, caller, bias) };
+        let machine =
+            FrameMachine { depth: self.depth + 1, ..FrameMachine::new(self.scene, self.tracer, caller, bias) };
         scopes.first()?.passed_in(number, call.end().wrapping_sub(bias), &machine)
     }
 }
@@ -84,7 +85,9 @@ impl<'a> Contents<'a> {
     pub fn of(variable: &Variable, machine: &'a dyn Machine) -> Option<Contents<'a>> {
         let read = |piece: Piece| match piece.place {
             Place::Register(number) => {
-                let place = machine.register(number).map_or(Place::OptimisedOut, |value| Place::Bytes(value.to_le_bytes().into()));
+                let place = machine
+                    .register(number)
+                    .map_or(Place::OptimisedOut, |value| Place::Bytes(value.to_le_bytes().into()));
                 Piece { place, ..piece }
             }
             _ => piece,

@@ -12,7 +12,12 @@ use crate::trace::Tracer;
 use format::Formatter;
 
 /// The arguments of a call, and its locals if they are wanted.
-pub(crate) fn of(scene: Scene, tracer: &Tracer, position: Position, with_locals: bool) -> (Vec<report::Variable>, Vec<report::Variable>) {
+pub(crate) fn of(
+    scene: Scene,
+    tracer: &Tracer,
+    position: Position,
+    with_locals: bool,
+) -> (Vec<report::Variable>, Vec<report::Variable>) {
     let (scopes, bias) = scene.scopes(position.frame);
     let Some(scope) = scopes.get(position.depth) else { return Default::default() };
     let machine = FrameMachine::new(scene, tracer, position.frame, bias);
@@ -29,8 +34,13 @@ pub(crate) fn of(scene: Scene, tracer: &Tracer, position: Position, with_locals:
     };
     // A slot that is declared further down holds whatever was on the stack before.
     let line = scene.location(position).line;
-    let is_set = |local: &Variable| !local.has_fixed_place() || local.line().zip(line).is_none_or(|(declared, now)| declared < now);
+    let is_set = |local: &Variable| {
+        !local.has_fixed_place() || local.line().zip(line).is_none_or(|(declared, now)| declared < now)
+    };
     let visible = scope.variables().into_iter().filter(|variable| !variable.is_artificial());
     let (arguments, locals): (Vec<_>, Vec<_>) = visible.partition(Variable::is_parameter);
-    (arguments.iter().map(show).collect(), locals.iter().filter(|local| with_locals && is_set(local)).map(show).collect())
+    (
+        arguments.iter().map(show).collect(),
+        locals.iter().filter(|local| with_locals && is_set(local)).map(show).collect(),
+    )
 }

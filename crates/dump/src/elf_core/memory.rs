@@ -2,30 +2,36 @@
 
 use cpu::Memory;
 
-use crate::Bytes;
+use crate::paged_file::PagedFile;
 
 pub(super) struct Segment {
     pub start: u64,
-    /// What the file holds of it. The rest is unavailable, not zero.
-    pub bytes: Bytes,
+    pub offset: u64,
+    /// How much of it was saved. The rest is unavailable, not zero.
+    pub size: u64,
 }
 
-pub(super) struct Segments(Vec<Segment>);
+pub(super) struct Segments {
+    file: PagedFile,
+    sorted: Vec<Segment>,
+}
 
 impl Segments {
-    pub fn new(mut segments: Vec<Segment>) -> Self {
-        segments.retain(|segment| !segment.bytes.is_empty());
+    pub fn new(file: PagedFile, mut segments: Vec<Segment>) -> Self {
+        segments.retain(|segment| segment.size > 0);
         segments.sort_by_key(|segment| segment.start);
-        Segments(segments)
+        Segments { file, sorted: segments }
     }
 }
 
 impl Memory for Segments {
     fn read(&self, address: u64, buffer: &mut [u8]) -> usize {
-        let first = self.0.partition_point(|segment| segment.start <= address).saturating_sub(1);
+        let first = self.sorted.partition_point(|segment| segment.start <= address).saturating_sub(1);
         let mut done = 0;
-        for segment in &self.0[first..] {
-            let length = (segment.start, &*segment.bytes).read(address.wrapping_add(done as u64), &mut buffer[done..]);
+        for segment in &self.sorted[first..] {
+            let into = address.wrapping_add(done as u64).wrapping_sub(segment.start);
+            let wanted = segment.size.saturating_sub(into).min((buffer.len() - done) as u64) as usize;
+            let length = self.file.read(segment.offset.wrapping_add(into), &mut buffer[done..][..wanted]);
             done += length;
             if length == 0 || done == buffer.len() {
                 break;

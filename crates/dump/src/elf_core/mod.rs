@@ -3,25 +3,29 @@
 mod memory;
 mod notes;
 
+use std::fs::File;
+
 use cpu::{Cpu, Memory};
 use object::elf::{self, FileHeader32, FileHeader64};
 use object::read::elf::{FileHeader, NoteIterator, ProgramHeader};
 use object::{Endianness, ReadRef};
 
+use crate::paged_file::PagedFile;
 use crate::{Bytes, Dump, Error, Mapping, Mappings, Permissions, Process, Warning, linux, path_from_bytes};
 use memory::{Segment, Segments};
 use notes::Notes;
 
 const LONGEST_PATH: usize = 4096;
 
-pub(crate) fn read(file: Bytes) -> Result<Dump, Error> {
+pub(crate) fn read(core: File) -> Result<Dump, Error> {
+    let file = Bytes::map(&core)?;
     match file.get(4).copied().map(elf::FileClass) {
-        Some(elf::ELFCLASS32) => read_class::<FileHeader32<Endianness>>(file),
-        _ => read_class::<FileHeader64<Endianness>>(file),
+        Some(elf::ELFCLASS32) => read_class::<FileHeader32<Endianness>>(file, core),
+        _ => read_class::<FileHeader64<Endianness>>(file, core),
     }
 }
 
-fn read_class<Elf: FileHeader<Endian = Endianness>>(file: Bytes) -> Result<Dump, Error> {
+fn read_class<Elf: FileHeader<Endian = Endianness>>(file: Bytes, core: File) -> Result<Dump, Error> {
     let damaged = |_| Error::Damaged("its ELF header is damaged or cut off".into());
     let header = Elf::parse(&*file).map_err(damaged)?;
     let endian = header.endian().map_err(damaged)?;
@@ -37,9 +41,9 @@ fn read_class<Elf: FileHeader<Endian = Endianness>>(file: Bytes) -> Result<Dump,
     let mut whole_size = 0;
     for segment in program_headers(header, endian, &file) {
         let (offset, size) = segment.file_range(endian);
-        let bytes = file.slice(offset, size);
         whole_size = whole_size.max(if size > 0 { offset.saturating_add(size) } else { 0 });
         if segment.p_type(endian) == elf::PT_NOTE {
+            let bytes = file.slice(offset, size);
             let all = NoteIterator::<Elf>::new(endian, segment.p_align(endian), &bytes).map_err(damaged)?;
             for note in all.map_while(Result::ok) {
                 notes.add(note.name(), note.n_type(endian), note.desc())?;
@@ -49,14 +53,14 @@ fn read_class<Elf: FileHeader<Endian = Endianness>>(file: Bytes) -> Result<Dump,
             let [read, write, execute] = [elf::PF_R, elf::PF_W, elf::PF_X].map(|f| segment.p_flags(endian).contains(f));
             let range = start..start.saturating_add(segment.p_memsz(endian).into());
             mappings.push(Mapping { range, permissions: Some(Permissions { read, write, execute }), file: None });
-            segments.push(Segment { start, bytes });
+            segments.push(Segment { start, offset, size });
         }
     }
     if notes.threads.is_empty() {
         return Err(Error::Damaged("this core is cut off or damaged before its first thread's registers".into()));
     }
 
-    let memory = Segments::new(segments);
+    let memory = Segments::new(PagedFile::new(core), segments);
     // Only gcore writes real sections, and it leaves out the mappings whose contents it skips.
     let lists_every_mapping = header.e_shnum(endian) <= 1;
     let mappings = Mappings::new(with_files(mappings, notes.files), lists_every_mapping);

@@ -30,7 +30,11 @@ impl Format {
             [0x04, 0x22, 0x4d, 0x18, ..] | [0x02, 0x21, 0x4c, 0x18, ..] => Format::Lz4,
             [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Format::Xz,
             [0x1f, 0x8b, ..] => Format::Gzip,
-            [method, flags, ..] if method & 0x8f == 8 && u16::from_be_bytes([*method, *flags]) % 31 == 0 && flags & 0x20 == 0 => Format::Zlib,
+            [method, flags, ..]
+                if method & 0x8f == 8 && u16::from_be_bytes([*method, *flags]) % 31 == 0 && flags & 0x20 == 0 =>
+            {
+                Format::Zlib
+            }
             _ => return None,
         })
     }

@@ -1,4 +1,4 @@
-//! From a path to the bytes of a dump, through whatever it is wrapped in.
+//! From a path to a dump's own file, through whatever it is wrapped in.
 
 mod apport;
 mod compression;
@@ -8,7 +8,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::Path;
 
-use crate::{Bytes, Error, Warning};
+use crate::{Error, Warning};
 pub use compression::decompress;
 
 /// Enough of the start to recognise any format.
@@ -18,8 +18,8 @@ const MOST_WRAPPERS: usize = 4;
 
 type Stream<'a> = Box<dyn BufRead + Send + 'a>;
 
-/// A plain file is mapped. Anything else is streamed into a temporary file, which is then mapped.
-pub(crate) fn open(path: &Path, warnings: &mut Vec<Warning>) -> Result<Bytes, Error> {
+/// A plain file is read in place. Anything else is streamed into a temporary file.
+pub(crate) fn open(path: &Path, warnings: &mut Vec<Warning>) -> Result<File, Error> {
     let file = File::open(path)?;
     let metadata = file.metadata()?;
     if metadata.is_dir() {
@@ -34,8 +34,8 @@ pub(crate) fn open(path: &Path, warnings: &mut Vec<Warning>) -> Result<Bytes, Er
             _ => stream = Box::new(Cursor::new(sample.clone()).chain(stream)),
         }
         if sample.starts_with(&object::elf::ELFMAG) {
-            let is_mappable = wrappers == 0 && metadata.is_file();
-            return if is_mappable { Ok(Bytes::map(&file)?) } else { spool::to_temporary_file(stream, warnings) };
+            let is_plain = wrappers == 0 && metadata.is_file();
+            return if is_plain { Ok(file.try_clone()?) } else { spool::to_temporary_file(stream, warnings) };
         }
         stream = match compression::Format::of(&sample) {
             Some(format) => Box::new(BufReader::new(format.decoder(stream))),

@@ -1,14 +1,15 @@
-//! Turns a stream into a mapped file, so that a large core is never held in memory.
+//! Turns a stream into a file, so that a large core is never held in memory.
 
+use std::fs::File;
 use std::io::{Read, Seek, SeekFrom, Write};
 
 use super::Stream;
-use crate::{Bytes, Error, Warning};
+use crate::{Error, Warning};
 
 const CHUNK: u64 = 64 << 10;
 
 /// The file is private, has no name, and is sparse where the stream has zeros.
-pub(super) fn to_temporary_file(mut stream: Stream, warnings: &mut Vec<Warning>) -> Result<Bytes, Error> {
+pub(super) fn to_temporary_file(mut stream: Stream, warnings: &mut Vec<Warning>) -> Result<File, Error> {
     let mut spool = || {
         let mut file = tempfile::tempfile()?;
         let (mut chunk, mut length) = (Vec::new(), 0);
@@ -31,8 +32,7 @@ pub(super) fn to_temporary_file(mut stream: Stream, warnings: &mut Vec<Warning>)
                 }
             }
         }
-        file.set_len(length)?;
-        Bytes::map(&file)
+        file.set_len(length).map(|()| file)
     };
     spool().map_err(Error::Unpacking)
 }

@@ -22,7 +22,8 @@ pub(crate) fn arguments(memory: &dyn Memory, auxv: &Auxv, word: u8) -> Option<Ve
         let address = vector.checked_sub(words * step)?;
         Some((address, memory.integer(address, word)?))
     });
-    let (address, count) = below.into_iter().find(|&(address, value)| (1..(vector - address) / step).contains(&value))?;
+    let (address, count) =
+        below.into_iter().find(|&(address, value)| (1..(vector - address) / step).contains(&value))?;
     let argv = memory.bytes(address + step, (count * step) as usize)?;
     let mut pointers: Vec<_> = argv.chunks_exact(word.into()).map(little_endian).collect();
     // A program that renames itself clears these or points them elsewhere.

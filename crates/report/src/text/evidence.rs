@@ -30,8 +30,10 @@ impl Text<'_> {
         let origin = crash.culprit.as_ref().map_or(&[][..], |culprit| &culprit.origin);
         let shown = if self.all_threads { origin.len() } else { origin.len().min(MOST_INSTRUCTIONS) };
         let rows: Vec<_> = origin[..shown].iter().rev().chain([faulting]).collect();
-        let widest = |column: &dyn Fn(&Instruction) -> String| rows.iter().map(|row| width(&column(row))).max().unwrap_or(0);
-        let place = |row: &Instruction| row.offset.map_or_else(|| row.address.to_string(), |offset| format!("+{offset}"));
+        let widest =
+            |column: &dyn Fn(&Instruction) -> String| rows.iter().map(|row| width(&column(row))).max().unwrap_or(0);
+        let place =
+            |row: &Instruction| row.offset.map_or_else(|| row.address.to_string(), |offset| format!("+{offset}"));
         let code = |row: &Instruction| match row.text.split_once(' ') {
             Some((mnemonic, operands)) => format!("{mnemonic:4} {operands}"),
             None => row.text.clone(),
@@ -44,7 +46,10 @@ impl Text<'_> {
         let is_elsewhere = rows.iter().any(|row| row.function.as_ref() != blamed);
         let mut function = None;
         for (index, row) in rows.iter().enumerate() {
-            if is_elsewhere && function.replace(&row.function) != Some(&row.function) && let Some(name) = &row.function {
+            if is_elsewhere
+                && function.replace(&row.function) != Some(&row.function)
+                && let Some(name) = &row.function
+            {
                 self.line(out, &[(QUIET, &format!("  in {}", short_name(name)))])?;
             }
             let (mark, style) = if index + 1 == rows.len() { ('>', STRONG) } else { (' ', PLAIN) };
@@ -55,14 +60,20 @@ impl Text<'_> {
             let listed = format!("  {mark} {:>place_width$}  {:code_width$}    ", place(row), code(row));
             self.line(out, &[(style, &listed), (FINDING, &finding)])?;
         }
-        match crash.culprit.as_ref().filter(|culprit| culprit.expression.is_none()).and_then(|culprit| culprit.stopped.as_ref()) {
+        match crash
+            .culprit
+            .as_ref()
+            .filter(|culprit| culprit.expression.is_none())
+            .and_then(|culprit| culprit.stopped.as_ref())
+        {
             Some(reason) => self.line(out, &[(QUIET, &format!("  The trace stops here: {reason}."))]),
             None => Ok(()),
         }
     }
 
     pub(super) fn locals(&self, out: &mut Formatter) -> fmt::Result {
-        let Some(locals) = self.report.blamed_frame().map(|frame| &frame.locals).filter(|locals| !locals.is_empty()) else {
+        let Some(locals) = self.report.blamed_frame().map(|frame| &frame.locals).filter(|locals| !locals.is_empty())
+        else {
             return Ok(());
         };
         // The last are those declared nearest to the fault.

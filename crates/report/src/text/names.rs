@@ -12,7 +12,8 @@ pub fn short_name(name: &str) -> String {
         let (before, from_bracket) = rest.split_at(open);
         short += before;
         // Rust's `<Type as Trait>::method` is the name itself, and so is C++'s `operator<`.
-        let opens_arguments = !short.is_empty() && !short.trim_end_matches('<').ends_with("operator") && !short.ends_with([' ', '<']);
+        let opens_arguments =
+            !short.is_empty() && !short.trim_end_matches('<').ends_with("operator") && !short.ends_with([' ', '<']);
         let length = closing_bracket(from_bracket).filter(|_| opens_arguments).map_or(1, |close| close + 1);
         short += if length > LONGEST_ARGUMENTS { "<…>" } else { &from_bracket[..length] };
         rest = &from_bracket[length..];
@@ -33,13 +34,15 @@ fn closing_bracket(text: &str) -> Option<usize> {
 }
 
 fn without_parameters(name: &str) -> &str {
-    let unqualified = ["&&", "&", "volatile", "const"].iter().fold(name, |name, word| name.trim_end_matches(word).trim_end());
+    let unqualified =
+        ["&&", "&", "volatile", "const"].iter().fold(name, |name, word| name.trim_end_matches(word).trim_end());
     let mut depth = 0;
     let open = unqualified.char_indices().rev().find_map(|(at, character)| {
         depth += i32::from(character == ')') - i32::from(character == '(');
         (depth == 0).then_some(at)
     });
-    open.filter(|&open| open > 0 && unqualified.ends_with(')') && !name[..open].ends_with("operator")).map_or(name, |open| &name[..open])
+    open.filter(|&open| open > 0 && unqualified.ends_with(')') && !name[..open].ends_with("operator"))
+        .map_or(name, |open| &name[..open])
 }
 
 #[cfg(test)]
@@ -56,7 +59,10 @@ mod tests {
             ("operator<<(std::ostream&, Money const&)", "operator<<"),
             ("Less::operator()(int, int) const", "Less::operator()"),
             ("operator()", "operator()"),
-            ("<alloc::vec::Vec<shop::order::Order> as core::ops::Drop>::drop", "<alloc::vec::Vec<…> as core::ops::Drop>::drop"),
+            (
+                "<alloc::vec::Vec<shop::order::Order> as core::ops::Drop>::drop",
+                "<alloc::vec::Vec<…> as core::ops::Drop>::drop",
+            ),
             ("call_once<fn() -> shop::Outcome, ()>", "call_once<…>"),
             ("to_const", "to_const"),
         ] {

@@ -28,7 +28,9 @@ impl Text<'_> {
         }
         let groups = with_equal_stacks(threads.iter().filter(|thread| Some(thread.id) != self.report.crash.thread_id));
         if self.all_threads || (crashed.is_none() && groups.len() == 1) {
-            return groups.iter().try_for_each(|group| self.stack(out, &format!("Stack of {}", ids(group)), group[0], None));
+            return groups
+                .iter()
+                .try_for_each(|group| self.stack(out, &format!("Stack of {}", ids(group)), group[0], None));
         }
         if !groups.is_empty() {
             writeln!(out)?;
@@ -79,15 +81,22 @@ impl Text<'_> {
 
     fn rows(&self, thread: &Thread, blamed: Option<usize>) -> Vec<Row> {
         let frames = &thread.frames;
-        let in_cycle = |index| thread.cycles.iter().any(|cycle| (cycle.start..cycle.start.saturating_add(cycle.length)).contains(&index));
+        let in_cycle = |index| {
+            thread.cycles.iter().any(|cycle| (cycle.start..cycle.start.saturating_add(cycle.length)).contains(&index))
+        };
         let after_gap = |index| thread.gap.as_ref().filter(|gap| gap.start == index);
         let has_program = frames.iter().any(|frame| frame.role == Role::Program);
-        let is_plumbing = |index: usize| !self.all_threads && has_program && frames[index].role != Role::Program && !in_cycle(index);
+        let is_plumbing =
+            |index: usize| !self.all_threads && has_program && frames[index].role != Role::Program && !in_cycle(index);
         let mut rows = Vec::new();
         let mut index = 0;
         while index < frames.len() {
             rows.extend(after_gap(index).map(|gap| Row::Remark(format!("… {} frames left out", gap.count))));
-            let continues = |&next: &usize| is_plumbing(next) && frames[next].role == frames[index].role && (next == index || after_gap(next).is_none());
+            let continues = |&next: &usize| {
+                is_plumbing(next)
+                    && frames[next].role == frames[index].role
+                    && (next == index || after_gap(next).is_none())
+            };
             let run = (index..frames.len()).take_while(continues).count();
             let is_fault = index == 0 || frames[index].found_by == FoundBy::SignalFrame;
             let last = index + run.max(1) - 1;
@@ -137,8 +146,10 @@ fn call(frame: &Frame) -> String {
     let mut arguments = Vec::new();
     for argument in &frame.arguments {
         let value = argument.shown();
-        let value = value.char_indices().nth(LONGEST_ARGUMENT).map_or(value.into(), |(end, _)| format!("{}…", &value[..end]));
-        let is_full = !arguments.is_empty() && width(&text) + width(&arguments.join(", ")) + width(&value) > WIDEST_CALL;
+        let value =
+            value.char_indices().nth(LONGEST_ARGUMENT).map_or(value.into(), |(end, _)| format!("{}…", &value[..end]));
+        let is_full =
+            !arguments.is_empty() && width(&text) + width(&arguments.join(", ")) + width(&value) > WIDEST_CALL;
         arguments.push(if is_full { "…".into() } else { format!("{}={value}", argument.name) });
         if is_full {
             break;
@@ -173,7 +184,9 @@ fn with_equal_stacks<'a>(threads: impl Iterator<Item = &'a Thread>) -> Vec<Vec<&
 }
 
 fn ids(threads: &[&Thread]) -> String {
-    let label = |thread: &&Thread| thread.name.as_ref().map_or(thread.id.to_string(), |name| format!("{} \"{name}\"", thread.id));
+    let label = |thread: &&Thread| {
+        thread.name.as_ref().map_or(thread.id.to_string(), |name| format!("{} \"{name}\"", thread.id))
+    };
     let listed = threads.iter().take(MOST_IDS).map(label).collect::<Vec<_>>().join(", ");
     match threads.len() {
         1 => format!("thread {listed}"),

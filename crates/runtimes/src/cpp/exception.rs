@@ -33,11 +33,13 @@ impl Exception {
         let on_stack = stack.step_by(8).take(MOST_SEARCHED).filter_map(|slot| space.pointer(slot));
         // A pointer may be to the unwinder's header, to the object after it, or to either of the two headers before.
         let offsets = [0, HEADER_SIZE.wrapping_neg(), TYPE_INFO, TYPE_INFO + 16];
-        let pointers = in_registers.chain(on_stack).flat_map(|pointer| offsets.map(|offset| pointer.wrapping_add(offset)));
+        let pointers =
+            in_registers.chain(on_stack).flat_map(|pointer| offsets.map(|offset| pointer.wrapping_add(offset)));
         let caught: Vec<_> = pointers.filter_map(|header| Some((header, Exception::at(scene, header)?))).collect();
         // Thrown inside a catch block, the new exception points to the one being handled.
         let older: Vec<_> = caught.iter().filter_map(|(header, _)| space.pointer(header - NEXT_CAUGHT)).collect();
-        let is_older = |header: u64| older.iter().any(|&start| (TYPE_INFO..=TYPE_INFO + 16).contains(&header.wrapping_sub(start)));
+        let is_older =
+            |header: u64| older.iter().any(|&start| (TYPE_INFO..=TYPE_INFO + 16).contains(&header.wrapping_sub(start)));
         caught.into_iter().find(|(header, _)| !is_older(*header)).map(|(_, exception)| exception)
     }
 
@@ -105,7 +107,8 @@ impl Exception {
                     let placement = word(4 + 2 * base)?;
                     let mut distance = (placement as i64 >> 8) as u64;
                     if placement & VIRTUAL != 0 {
-                        distance = space.pointer(space.pointer(self.object.wrapping_add(offset))?.wrapping_add(distance))?;
+                        distance =
+                            space.pointer(space.pointer(self.object.wrapping_add(offset))?.wrapping_add(distance))?;
                     }
                     pending.push((word(3 + 2 * base)?, offset.wrapping_add(distance)));
                 }

@@ -39,14 +39,22 @@ pub(super) fn run(space: &AddressSpace, function: u64, this: u64) -> Option<u64>
         for effect in &instruction.effects {
             match effect {
                 Effect::Set(register, new) => registers.set(*register, value(new)),
-                Effect::Store { address, size: size @ 1.., value: new } => stores.push((value(address)?, *size, value(new))),
+                Effect::Store { address, size: size @ 1.., value: new } => {
+                    stores.push((value(address)?, *size, value(new)))
+                }
                 Effect::Store { .. } => return None,
             }
         }
         pc = match &instruction.flow {
             Flow::Next => instruction.end(),
             Flow::Jump(target) => value(target)?,
-            Flow::Branch(condition, target) => if value(condition)? != 0 { *target } else { instruction.end() },
+            Flow::Branch(condition, target) => {
+                if value(condition)? != 0 {
+                    *target
+                } else {
+                    instruction.end()
+                }
+            }
             Flow::Call(target) => {
                 callers.push((instruction.end(), before.get(cpu.sp)?));
                 registers.set(cpu.sp, before.get(cpu.sp)?.wrapping_sub(cpu.pushed_by_call()));

@@ -13,11 +13,26 @@ pub(crate) struct Cpp;
 
 const LIBRARIES: &[&str] = &["libstdc++.so", "libc++.so", "libc++abi.so", "libunwind.so"];
 const NAMES: &[&str] = &[
-    "std::", "__gnu_cxx::", "__cxxabiv1::", "__cxa_", "__gxx_", "_Unwind_", "__clang_call_terminate", "operator new", "operator delete",
+    "std::",
+    "__gnu_cxx::",
+    "__cxxabiv1::",
+    "__cxa_",
+    "__gxx_",
+    "_Unwind_",
+    "__clang_call_terminate",
+    "operator new",
+    "operator delete",
 ];
 const TERMINATE: &[&str] = &[
-    "std::terminate", "std::__terminate", "__cxxabiv1::__terminate", "__gnu_cxx::__verbose_terminate_handler",
-    "__cxa_throw", "__cxa_rethrow", "__cxa_call_terminate", "__clang_call_terminate", "std::rethrow_exception",
+    "std::terminate",
+    "std::__terminate",
+    "__cxxabiv1::__terminate",
+    "__gnu_cxx::__verbose_terminate_handler",
+    "__cxa_throw",
+    "__cxa_rethrow",
+    "__cxa_call_terminate",
+    "__clang_call_terminate",
+    "std::rethrow_exception",
 ];
 
 impl Runtime for Cpp {
@@ -46,7 +61,11 @@ impl Runtime for Cpp {
         match (terminates || scene.calls.iter().any(is_unnamed)).then(|| Exception::current(scene))? {
             Some(exception) => Some(Abort::new(Kind::UncaughtException, exception.describe(scene))),
             None if scene.find(&["__cxa_throw"]).is_some() => Some(Abort::new(Kind::UncaughtException, None)),
-            None => terminates.then(|| Abort { kind: Kind::Abort, message: None, gist: Some("std::terminate was called".into()) }),
+            None => terminates.then(|| Abort {
+                kind: Kind::Abort,
+                message: None,
+                gist: Some("std::terminate was called".into()),
+            }),
         }
     }
 }

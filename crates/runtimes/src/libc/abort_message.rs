@@ -16,19 +16,29 @@ pub(super) fn read(scene: &Scene) -> Option<String> {
     }
     let space = scene.space;
     let module = super::library(space).or(space.modules().iter().find(|module| module.is_main))?;
-    let variable = space.binary(module).and_then(|(binary, bias)| Some(binary.symbol_named("__abort_msg")?.range.start.wrapping_add(bias)));
+    let variable = space
+        .binary(module)
+        .and_then(|(binary, bias)| Some(binary.symbol_named("__abort_msg")?.range.start.wrapping_add(bias)));
     if let Some(variable) = variable {
         return message_at(scene, space.pointer(variable)?);
     }
     // Without the symbol, the pointer is known by what it leads to.
-    let mappings = space.dump.mappings.from(module.range.start).iter().take_while(|mapping| mapping.range.start < module.range.end);
+    let mappings = space
+        .dump
+        .mappings
+        .from(module.range.start)
+        .iter()
+        .take_while(|mapping| mapping.range.start < module.range.end);
     let data = mappings.filter(|mapping| mapping.allows(Direction::Write) == Some(true));
-    let slots = data.flat_map(|mapping| (mapping.range.start..mapping.range.end.min(module.range.end)).step_by(space.cpu.word.into()));
+    let slots = data.flat_map(|mapping| {
+        (mapping.range.start..mapping.range.end.min(module.range.end)).step_by(space.cpu.word.into())
+    });
     slots.take((MOST_SEARCHED / 8) as usize).find_map(|slot| message_at(scene, space.pointer(slot)?))
 }
 
 fn message_at(scene: &Scene, address: u64) -> Option<String> {
-    let size = (address != 0 && address.is_multiple_of(PAGE)).then(|| scene.space.dump.memory.integer(address, 4))??;
+    let size =
+        (address != 0 && address.is_multiple_of(PAGE)).then(|| scene.space.dump.memory.integer(address, 4))??;
     let text = (size != 0 && size.is_multiple_of(PAGE) && size <= 16 * PAGE).then(|| scene.c_string(address + 4))??;
     (text.ends_with('\n') && !text.contains(char::REPLACEMENT_CHARACTER)).then_some(text)
 }

@@ -1,8 +1,21 @@
 //! libc's functions by name, for programs that have it linked in.
 
 pub(super) const ALLOCATOR: &[&str] = &[
-    "malloc_printerr", "_int_free", "_int_malloc", "_int_realloc", "free", "__libc_free", "malloc", "__libc_malloc",
-    "calloc", "__libc_calloc", "realloc", "__libc_realloc", "aligned_alloc", "posix_memalign", "get_meta",
+    "malloc_printerr",
+    "_int_free",
+    "_int_malloc",
+    "_int_realloc",
+    "free",
+    "__libc_free",
+    "malloc",
+    "__libc_malloc",
+    "calloc",
+    "__libc_calloc",
+    "realloc",
+    "__libc_realloc",
+    "aligned_alloc",
+    "posix_memalign",
+    "get_meta",
 ];
 
 /// Functions that take no callback, so that whatever they call is libc's too.
@@ -17,7 +30,8 @@ const LEAVES: &str = "abort raise gsignal kill pthread_kill __assert_fail __stac
     pthread_join pthread_mutex_lock pthread_mutex_unlock pthread_cond_wait pthread_cond_timedwait sem_wait";
 
 /// Functions that call the program.
-const CALLERS: &str = "qsort qsort_r bsearch exit pthread_once start_thread thread_start clone clone3 libc_start_main_stage2";
+const CALLERS: &str =
+    "qsort qsort_r bsearch exit pthread_once start_thread thread_start clone clone3 libc_start_main_stage2";
 
 pub(super) fn never_calls_back(name: &str) -> bool {
     ALLOCATOR.contains(&name) || LEAVES.split(' ').any(|leaf| leaf == name)

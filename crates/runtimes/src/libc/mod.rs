@@ -12,7 +12,16 @@ pub(crate) struct Libc;
 
 const LIBRARIES: &[&str] = &["libc.so", "libc-2.", "libc.musl", "ld-musl"];
 const COMPANIONS: &[&str] = &[
-    "[vdso]", "ld-linux", "ld-2.", "libm.so", "libm-2.", "libpthread.so", "libpthread-2.", "libdl.so", "librt.so", "libgcc_s.so",
+    "[vdso]",
+    "ld-linux",
+    "ld-2.",
+    "libm.so",
+    "libm-2.",
+    "libpthread.so",
+    "libpthread-2.",
+    "libdl.so",
+    "librt.so",
+    "libgcc_s.so",
 ];
 /// Inline wrappers and intrinsics.
 const HEADERS: &[&str] = &["/include/bits/", "-linux-gnu/bits/", "/lib/gcc/", "/lib/clang/"];
@@ -26,9 +35,15 @@ fn library<'a>(space: &'a AddressSpace) -> Option<&'a symbols::Module> {
 impl Runtime for Libc {
     fn owns(&self, space: &AddressSpace, call: &Call) -> bool {
         let may_be_linked_in = || {
-            (call.location.file.is_none() || call.file_contains(SOURCES)) && functions::is_one(call.name()) && library(space).is_none()
+            (call.location.file.is_none() || call.file_contains(SOURCES))
+                && functions::is_one(call.name())
+                && library(space).is_none()
         };
-        call.is_in(LIBRARIES) || call.is_in(COMPANIONS) || call.file_contains(HEADERS) || call.name() == "_start" || may_be_linked_in()
+        call.is_in(LIBRARIES)
+            || call.is_in(COMPANIONS)
+            || call.file_contains(HEADERS)
+            || call.name() == "_start"
+            || may_be_linked_in()
     }
 
     fn owns_callees(&self, call: &Call) -> bool {
@@ -37,7 +52,8 @@ impl Runtime for Libc {
 
     fn explain(&self, scene: &Scene) -> Option<Abort> {
         let message = abort_message::read(scene);
-        let says = |parts: &[&str]| message.as_ref().is_some_and(|message| parts.iter().any(|part| message.contains(part)));
+        let says =
+            |parts: &[&str]| message.as_ref().is_some_and(|message| parts.iter().any(|part| message.contains(part)));
         if says(&["stack smashing"]) || scene.find(&["__stack_chk_fail"]).is_some() {
             return Some(Abort { gist: None, ..Abort::new(Kind::StackSmashing, message) });
         }
@@ -49,9 +65,12 @@ impl Runtime for Libc {
         }
         if is_assertion {
             // musl prints its message without keeping it.
-            let passed = || assertion.filter(|call| call.name() == "__assert_fail").and_then(|call| scene.string_argument(call, 0));
+            let passed = || {
+                assertion.filter(|call| call.name() == "__assert_fail").and_then(|call| scene.string_argument(call, 0))
+            };
             let abort = Abort::new(Kind::AssertionFailure, message.or_else(passed));
-            let condition = abort.message.as_ref().and_then(|text| text.split_once("Assertion `")?.1.strip_suffix("' failed."));
+            let condition =
+                abort.message.as_ref().and_then(|text| text.split_once("Assertion `")?.1.strip_suffix("' failed."));
             return Some(Abort { gist: condition.map(String::from).or(abort.gist.clone()), ..abort });
         }
         message.is_some().then(|| Abort::new(Kind::Abort, message))

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::die::Die;
 use super::file::Unit;
-use super::lines::{Lines, file_path};
+use super::lines::Lines;
 use super::split::SplitFiles;
 use super::{RangeIndex, Scope};
 use crate::Location;
@@ -14,7 +14,7 @@ pub(super) struct CodeUnit {
     skeleton: Arc<Unit>,
     /// Has the entries. The same unit, unless DWARF is split.
     full: Arc<Unit>,
-    lines: OnceLock<Lines>,
+    lines: OnceLock<Option<Lines>>,
     functions: OnceLock<RangeIndex>,
 }
 
@@ -28,7 +28,7 @@ impl CodeUnit {
         let functions = self.functions.get_or_init(|| {
             let mut ranges = Vec::new();
             self.full.scan(
-                |tag| tag == gimli::DW_TAG_subprogram,
+                |tag, _| tag == gimli::DW_TAG_subprogram,
                 |die| ranges.extend(die.ranges().into_iter().map(|range| (range, die.raw.offset().0))),
             );
             ranges.into_iter().collect()
@@ -69,12 +69,13 @@ impl CodeUnit {
 
     /// Innermost first. Code that belongs to no function still has a line.
     pub fn locate(&self, address: u64) -> Vec<Location> {
+        let lines = self.lines.get_or_init(|| Lines::of(&self.skeleton)).as_ref();
         let place = |file: Option<u64>, line: Option<u64>| Location {
             function: None,
-            file: file.and_then(|file| file_path(&self.skeleton, file)),
+            file: file.and_then(|file| lines?.file_path(file)),
             line: line.filter(|&line| line != 0).map(|line| line as u32),
         };
-        let row = self.lines.get_or_init(|| Lines::of(&self.skeleton)).at(address);
+        let row = lines.and_then(|lines| lines.at(address));
         let mut next = place(row.map(|row| row.file.into()), row.map(|row| row.line.into()));
         let mut locations = Vec::new();
         for scope in self.scopes(address) {

@@ -1,6 +1,6 @@
-//! Globals, functions and records, looked up by name.
+//! Globals, functions and records, looked up by name. Each index is built on first use.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use gimli::UnitOffset;
 use rustc_hash::FxHashMap;
@@ -8,84 +8,106 @@ use rustc_hash::FxHashMap;
 use super::die::Die;
 use super::file::Unit;
 use super::types::is_record;
-use super::{Scope, Type};
-
-/// How much of `.debug_info` we read to find the definition of a record that is only declared where it is used.
-const LARGEST_SEARCH: usize = 32 << 20;
+use super::{Member, Scope, Type};
 
 /// What one unit declares.
 #[derive(Default)]
 pub(super) struct Declarations {
-    /// Functions and variables, by symbol.
-    symbols: FxHashMap<String, UnitOffset>,
-    /// Variables with a fixed address, whose symbols may be mangled or numbered.
-    addresses: FxHashMap<u64, UnitOffset>,
-    /// Defined records, by qualified name.
-    definitions: FxHashMap<String, UnitOffset>,
-    /// The qualified names of all named records.
-    names: FxHashMap<UnitOffset, String>,
+    symbols: OnceLock<Symbols>,
+    /// Defined records, by name.
+    records: OnceLock<FxHashMap<String, Vec<UnitOffset>>>,
+    /// The root's children: where each starts, and its name if it is a namespace.
+    top_level: OnceLock<Vec<(UnitOffset, Option<String>)>>,
+}
+
+#[derive(Default)]
+struct Symbols {
+    /// Functions and variables, by linkage name.
+    named: FxHashMap<String, UnitOffset>,
+    /// Variables with a fixed address, whose symbols may be numbered.
+    placed: FxHashMap<u64, UnitOffset>,
 }
 
 impl Unit {
-    fn declarations(self: &Arc<Self>) -> &Declarations {
-        self.declarations.get_or_init(|| {
-            let mut found = Declarations::default();
-            // The namespaces, records and functions around the current entry, with their depths.
-            let mut path: Vec<(isize, String, bool)> = Vec::new();
-            let is_wanted =
-                |tag| is_record(tag) || matches!(tag, gimli::DW_TAG_variable | gimli::DW_TAG_subprogram | gimli::DW_TAG_namespace);
-            self.scan(is_wanted, |die| {
-                path.truncate(path.partition_point(|(depth, ..)| *depth < die.raw.depth()));
-                let name = die.own_text(gimli::DW_AT_name).unwrap_or_default();
-                let is_function = die.tag() == gimli::DW_TAG_subprogram;
-                if is_record(die.tag()) && !name.is_empty() {
-                    let qualified = path.iter().map(|(_, name, _)| &**name).chain([&*name]).collect::<Vec<_>>().join("::");
-                    if !die.flag(gimli::DW_AT_declaration) {
-                        found.definitions.insert(qualified.clone(), die.raw.offset());
-                    }
-                    found.names.insert(die.raw.offset(), qualified);
-                } else if die.tag() != gimli::DW_TAG_namespace && !is_record(die.tag()) {
-                    let is_local = path.iter().any(|(.., is_function)| *is_function) && !die.flag(gimli::DW_AT_external);
-                    found.add_symbol(die, &name, is_local);
-                }
-                if die.raw.has_children() {
-                    path.push((die.raw.depth(), name, is_function));
-                }
-            });
-            found
+    fn symbols(self: &Arc<Self>) -> &Symbols {
+        self.declarations.symbols.get_or_init(|| {
+            let mut symbols = Symbols::default();
+            self.scan(
+                |tag, _| matches!(tag, gimli::DW_TAG_variable | gimli::DW_TAG_subprogram),
+                |die| symbols.add(die),
+            );
+            symbols
         })
+    }
+
+    fn records(self: &Arc<Self>, name: &str) -> impl Iterator<Item = Die> {
+        let records = self.declarations.records.get_or_init(|| {
+            let mut records = FxHashMap::<_, Vec<_>>::default();
+            let add = |die: &Die| {
+                let name = (!die.flag(gimli::DW_AT_declaration)).then(|| die.own_text(gimli::DW_AT_name)).flatten();
+                name.into_iter().for_each(|name| records.entry(name).or_default().push(die.raw.offset()));
+            };
+            self.scan(|tag, _| is_record(tag), add);
+            records
+        });
+        records.get(name).into_iter().flatten().filter_map(|&offset| self.entry(offset))
     }
 }
 
-impl Declarations {
-    fn add_symbol(&mut self, die: &Die, name: &str, is_local: bool) {
+impl Symbols {
+    fn add(&mut self, die: &Die) {
+        let Unit { dwarf, raw, .. } = &*die.unit;
         let location = die.raw.attr_value(gimli::DW_AT_location).and_then(|location| location.exprloc_value());
-        let operations = location.into_iter().flat_map(|code| code.operations(die.unit.raw.encoding()));
-        let mut is_thread_local = false;
-        match operations.map_while(Result::ok).collect::<Vec<_>>()[..] {
-            [gimli::Operation::Address { address }] => _ = self.addresses.insert(address, die.raw.offset()),
-            [gimli::Operation::AddressIndex { index }] => {
-                self.addresses.extend(die.unit.dwarf.address(&die.unit.raw, index).map(|address| (address, die.raw.offset())));
+        let mut operations =
+            location.into_iter().flat_map(|code| code.operations(raw.encoding())).map_while(Result::ok);
+        let mut is_global =
+            die.flag(gimli::DW_AT_external) || (die.tag() == gimli::DW_TAG_subprogram && die.raw.depth() == 1);
+        match (operations.next(), operations.next()) {
+            (Some(gimli::Operation::Address { address }), None) => _ = self.placed.insert(address, die.raw.offset()),
+            (Some(gimli::Operation::AddressIndex { index }), None) => {
+                self.placed.extend(dwarf.address(raw, index).map(|address| (address, die.raw.offset())));
             }
-            [_, gimli::Operation::TLS] => is_thread_local = true,
+            (_, Some(gimli::Operation::TLS)) => is_global = true,
             _ => {}
         }
-        if !is_local || is_thread_local {
-            let symbol = die.own_text(gimli::DW_AT_linkage_name).unwrap_or_else(|| name.into());
-            self.symbols.insert(symbol, die.raw.offset());
-        }
+        let name = || die.own_text(gimli::DW_AT_linkage_name).or_else(|| die.own_text(gimli::DW_AT_name));
+        self.named.extend(is_global.then(name).flatten().map(|name| (name, die.raw.offset())));
     }
 }
 
 impl Die {
-    /// For a record that is only declared here, its definition in another unit.
+    fn outermost_namespace(&self) -> Option<&str> {
+        let top_level = self.unit.declarations.top_level.get_or_init(|| {
+            let mut children = Vec::new();
+            let name = |die: &Die| (die.tag() == gimli::DW_TAG_namespace).then(|| die.own_text(gimli::DW_AT_name))?;
+            self.unit.scan(|_, depth| depth == 1, |die| children.push((die.raw.offset(), name(die))));
+            children
+        });
+        top_level[..top_level.partition_point(|(start, _)| *start <= self.raw.offset())].last()?.1.as_deref()
+    }
+}
+
+impl Type {
+    /// The outermost namespace, or in Rust the crate, that a record is in.
+    pub fn outermost_namespace(&self) -> Option<String> {
+        self.bare()?.outermost_namespace().map(String::from)
+    }
+
+    /// The same type, or its definition if this unit only declares it, looked for in so many bytes of other units.
     /// C++ compilers describe a class only where its constructor or its vtable is.
-    pub(super) fn definition(&self) -> Option<Die> {
-        let name = self.unit.declarations().names.get(&self.raw.offset())?;
-        let file = self.unit.file.upgrade()?;
-        let offsets = file.unit_offsets().iter().take_while(|&&offset| offset < LARGEST_SEARCH);
-        let mut units = offsets.filter_map(|&offset| file.unit(offset));
-        units.find_map(|unit| unit.entry(*unit.declarations().definitions.get(name)?))
+    pub fn defined(&self, search_limit: usize) -> Type {
+        let definition = || {
+            let declaration = self.bare().filter(|die| is_record(die.tag()) && die.flag(gimli::DW_AT_declaration))?;
+            let (name, file) = (declaration.name()?, declaration.unit.file.upgrade()?);
+            file.units_within(search_limit).find_map(|offset| {
+                let unit = file.unit(offset)?;
+                let mut found =
+                    unit.records(&name).filter(|die| die.outermost_namespace() == declaration.outermost_namespace());
+                // Nested classes and namespaces can repeat a name, and then we cannot tell which is meant.
+                found.next().filter(|_| found.next().is_none())
+            })
+        };
+        definition().map_or_else(|| self.clone(), Type::new)
     }
 }
 
@@ -98,37 +120,32 @@ impl Scope {
     /// The name and type of the global with this symbol and, unless it is a thread-local, this address.
     pub fn global(&self, symbol: &str, address: Option<u64>) -> Option<(String, Type)> {
         let die = self.units().find_map(|unit| {
-            let Declarations { symbols, addresses, .. } = unit.declarations();
-            let by_symbol = || symbols.get(symbol).or_else(|| symbols.get(&crate::demangle(symbol)));
-            unit.entry(*address.and_then(|address| addresses.get(&address)).or_else(by_symbol)?)
+            let Symbols { named, placed } = unit.symbols();
+            let by_symbol = || named.get(symbol).or_else(|| named.get(&crate::demangle(symbol)));
+            unit.entry(*address.and_then(|address| placed.get(&address)).or_else(by_symbol)?)
         })?;
         Some((die.name()?, Type::of(&die)?))
     }
 
     /// What the function with this symbol returns, if this unit declares it.
     pub fn result_of(&self, symbol: &str) -> Option<Type> {
-        Type::of(&self.units().find_map(|unit| unit.entry(*unit.declarations().symbols.get(symbol)?))?)
+        Type::of(&self.units().find_map(|unit| unit.entry(*unit.symbols().named.get(symbol)?))?)
     }
 
     /// Whether any record in this unit starts with a `base`, so that a pointer to one may really point to more.
     pub fn is_extended(&self, base: &Type) -> bool {
-        let name = base.bare_name();
-        let is_base = |member: &super::Member| {
-            (member.offset == 0 || member.name.is_none())
-                && member.ty.bare().is_some_and(|die| Some(&die) == base.bare().as_ref() || (name.is_some() && die.name() == name))
+        let (name, base) = (base.bare_name(), base.bare());
+        let is_base = |member: &Member| {
+            let is_same = |die: Die| (name.is_some() && die.name() == name) || Some(die) == base;
+            (member.offset == 0 || member.name.is_none()) && member.ty.bare().is_some_and(is_same)
         };
         self.units().any(|unit| {
             let mut found = false;
-            unit.scan(is_record, |die| found = found || Type::new(die.clone()).members().iter().any(is_base));
+            unit.scan(
+                |tag, _| is_record(tag),
+                |die| found = found || Type::new(die.clone()).members().iter().any(is_base),
+            );
             found
         })
-    }
-}
-
-impl Type {
-    /// The name of a record with its namespaces, or its module path in Rust.
-    pub fn qualified_name(&self) -> Option<String> {
-        let die = self.bare()?;
-        die.unit.declarations().names.get(&die.raw.offset()).cloned()
     }
 }

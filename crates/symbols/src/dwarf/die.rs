@@ -87,7 +87,8 @@ impl Die {
     }
 
     pub fn linkage_name(&self) -> Option<String> {
-        let own = |die: Die| die.own_text(gimli::DW_AT_linkage_name).or_else(|| die.own_text(gimli::DW_AT_MIPS_linkage_name));
+        let own =
+            |die: Die| die.own_text(gimli::DW_AT_linkage_name).or_else(|| die.own_text(gimli::DW_AT_MIPS_linkage_name));
         self.with_origins().find_map(own)
     }
 
@@ -128,10 +129,16 @@ impl Die {
                     (_, value) => dwarf.attr_locations_offset(raw, value).ok()??,
                 };
                 let entries = match lists {
-                    Some(lists) => lists.locations(offset, raw.encoding(), raw.low_pc, &dwarf.debug_addr, raw.addr_base),
+                    Some(lists) => {
+                        lists.locations(offset, raw.encoding(), raw.low_pc, &dwarf.debug_addr, raw.addr_base)
+                    }
                     None => dwarf.locations(raw, offset),
                 };
-                entries.ok()?.map_while(Result::ok).find(|entry| (entry.range.begin..entry.range.end).contains(&pc))?.data
+                entries
+                    .ok()?
+                    .map_while(Result::ok)
+                    .find(|entry| (entry.range.begin..entry.range.end).contains(&pc))?
+                    .data
             }
         };
         Some(Expression { code, encoding: raw.encoding() })

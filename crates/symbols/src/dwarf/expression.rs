@@ -76,7 +76,12 @@ impl Expression {
 
     /// `function` is the real function that the expression is in, and an address in it.
     /// `None` means that the expression needs something that the dump does not have.
-    pub(super) fn run(&self, machine: &dyn Machine, initial: Option<u64>, function: Option<(&Die, u64)>) -> Option<Vec<Piece>> {
+    pub(super) fn run(
+        &self,
+        machine: &dyn Machine,
+        initial: Option<u64>,
+        function: Option<(&Die, u64)>,
+    ) -> Option<Vec<Piece>> {
         let mut evaluation = self.code.clone().evaluation(self.encoding);
         evaluation.set_max_iterations(MOST_STEPS);
         initial.into_iter().for_each(|value| evaluation.set_initial_value(value));
@@ -96,7 +101,8 @@ impl Expression {
                 }
                 Needs::RequiresFrameBase => {
                     let (function, pc) = function?;
-                    evaluation.resume_with_frame_base(function.expression(gimli::DW_AT_frame_base, pc)?.value(machine, None)?)
+                    evaluation
+                        .resume_with_frame_base(function.expression(gimli::DW_AT_frame_base, pc)?.value(machine, None)?)
                 }
                 Needs::RequiresCallFrameCfa => evaluation.resume_with_call_frame_cfa(machine.cfa()?),
                 Needs::RequiresTls(offset) => evaluation.resume_with_tls(machine.thread_local(offset)?),
@@ -106,7 +112,11 @@ impl Expression {
                 Needs::RequiresIndexedAddress { index, relocate } => {
                     let unit = &function?.0.unit;
                     let address = unit.dwarf.address(&unit.raw, index).ok()?;
-                    evaluation.resume_with_indexed_address(address.wrapping_add(if relocate { machine.bias() } else { 0 }))
+                    evaluation.resume_with_indexed_address(address.wrapping_add(if relocate {
+                        machine.bias()
+                    } else {
+                        0
+                    }))
                 }
                 Needs::RequiresEntryValue(code) => {
                     let (register, base_type) = Expression { code, encoding: self.encoding }.register()?;
@@ -152,7 +162,9 @@ fn pieces(raw: Vec<gimli::Piece<Reader>>) -> Vec<Piece> {
             _ if !is_whole_bytes => Place::OptimisedOut,
             Location::Register { register } => Place::Register(register.0),
             Location::Address { address } => Place::Address(address),
-            Location::Value { value } => to_bits(value).map_or(Place::OptimisedOut, |bits| Place::Bytes(bits.to_le_bytes().into())),
+            Location::Value { value } => {
+                to_bits(value).map_or(Place::OptimisedOut, |bits| Place::Bytes(bits.to_le_bytes().into()))
+            }
             Location::Bytes { value } => Place::Bytes(value.to_vec()),
             Location::Empty | Location::ImplicitPointer { .. } => Place::OptimisedOut,
         };

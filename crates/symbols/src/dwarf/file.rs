@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 
-use gimli::{Reader as _, SectionId, UnitType};
+use gimli::{AttributeValue, Reader as _, SectionId, UnitType};
 use rustc_hash::FxHashMap;
 
 use super::declarations::Declarations;
@@ -19,6 +19,8 @@ pub(super) struct DwarfFile {
     shared: OnceLock<Arc<gimli::Dwarf<Reader>>>,
     unit_offsets: OnceLock<Vec<usize>>,
     type_units: OnceLock<FxHashMap<gimli::DebugTypeSignature, gimli::UnitHeader<Reader>>>,
+    /// Julia's thousands of units share one table.
+    abbreviations: Mutex<FxHashMap<usize, Option<Arc<gimli::Abbreviations>>>>,
     units: Mutex<FxHashMap<usize, Option<Arc<Unit>>>>,
 }
 
@@ -28,13 +30,22 @@ pub(super) struct Unit {
     pub raw: gimli::Unit<Reader>,
     /// Dangling for a split unit, which refers to nothing outside itself.
     pub file: Weak<DwarfFile>,
-    pub declarations: OnceLock<Declarations>,
+    pub declarations: Declarations,
 }
 
 impl DwarfFile {
     pub fn new(elf: Arc<Elf>, supplement: Option<Arc<DwarfFile>>) -> Arc<DwarfFile> {
-        let (shared, unit_offsets, type_units, units) = Default::default();
-        Arc::new_cyclic(|this| DwarfFile { elf, supplement, this: this.clone(), shared, unit_offsets, type_units, units })
+        let (shared, unit_offsets, type_units, abbreviations, units) = Default::default();
+        Arc::new_cyclic(|this| DwarfFile {
+            elf,
+            supplement,
+            this: this.clone(),
+            shared,
+            unit_offsets,
+            type_units,
+            abbreviations,
+            units,
+        })
     }
 
     pub fn section(&self, name: &str) -> Reader {
@@ -46,7 +57,9 @@ impl DwarfFile {
         const LONGEST_PREFIX: u64 = 12;
         let section = self.elf.section(name)?;
         let start = offset as u64;
-        let (length, _) = reader(section.through(start.checked_add(LONGEST_PREFIX)?).slice(start, LONGEST_PREFIX)).read_initial_length().ok()?;
+        let (length, _) = reader(section.through(start.checked_add(LONGEST_PREFIX)?).slice(start, LONGEST_PREFIX))
+            .read_initial_length()
+            .ok()?;
         Some(reader(section.through((start + LONGEST_PREFIX).checked_add(length as u64)?)))
     }
 
@@ -79,6 +92,15 @@ impl DwarfFile {
         self.unit_offsets.get_or_init(|| self.headers().map(|header| header.offset().0).collect())
     }
 
+    /// The offsets of the units that end within the first `limit` bytes.
+    pub fn units_within(&self, limit: usize) -> impl Iterator<Item = usize> + use<> {
+        let start = self.elf.section(".debug_info").map(|section| section.through(limit as u64).slice(0, limit as u64));
+        gimli::DebugInfo::from(reader(start.unwrap_or_default()))
+            .units()
+            .map_while(Result::ok)
+            .map(|header| header.offset().0)
+    }
+
     pub fn unit(&self, offset: usize) -> Option<Arc<Unit>> {
         let mut units = self.units.lock().unwrap_or_else(PoisonError::into_inner);
         units.entry(offset).or_insert_with(|| self.parse_unit(offset)).clone()
@@ -93,14 +115,22 @@ impl DwarfFile {
     fn unit_from(&self, header: gimli::UnitHeader<Reader>) -> Option<Arc<Unit>> {
         let shared = self.shared();
         #[expect(deprecated, reason = "the only way to copy a Dwarf")]
-        let mut dwarf = gimli::Dwarf { sup: shared.sup.clone(), ..shared.borrow(Reader::clone) };
-        let abbreviations = dwarf.abbreviations(&header).ok()?;
-        let root = header.entry(&abbreviations, header.root_offset()).ok()?;
-        if let Some(gimli::AttributeValue::DebugLineRef(lines)) = root.attr_value(gimli::DW_AT_stmt_list) {
-            dwarf.debug_line = self.through_table(".debug_line", lines.0)?.into();
-        }
-        let raw = gimli::Unit::new_with_abbreviations(&dwarf, header, abbreviations).ok()?;
-        Some(Arc::new(Unit { dwarf, raw, file: self.this.clone(), declarations: OnceLock::new() }))
+        let dwarf = gimli::Dwarf { sup: shared.sup.clone(), ..shared.borrow(Reader::clone) };
+        let abbreviations = {
+            let mut known = self.abbreviations.lock().unwrap_or_else(PoisonError::into_inner);
+            known.entry(header.debug_abbrev_offset().0).or_insert_with(|| dwarf.abbreviations(&header).ok()).clone()?
+        };
+        let raw = without_line_table(&dwarf, header, abbreviations)?;
+        Some(Arc::new(Unit { dwarf, raw, file: self.this.clone(), declarations: Declarations::default() }))
+    }
+
+    /// The line table of one of this file's units.
+    pub fn line_program(&self, unit: &Arc<Unit>) -> Option<gimli::IncompleteLineProgram<Reader>> {
+        let AttributeValue::DebugLineRef(offset) = unit.root()?.raw.attr_value(gimli::DW_AT_stmt_list)? else {
+            return None;
+        };
+        let section = gimli::DebugLine::from(self.through_table(".debug_line", offset.0)?);
+        section.program(offset, unit.raw.header.address_size(), None, None).ok()
     }
 
     /// The entry at an offset in `.debug_info`.
@@ -125,6 +155,37 @@ impl DwarfFile {
     }
 }
 
+/// Like `gimli::Unit::new`, which would also inflate and parse a line table that most uses of a unit never need.
+fn without_line_table(
+    dwarf: &gimli::Dwarf<Reader>,
+    header: gimli::UnitHeader<Reader>,
+    abbreviations: Arc<gimli::Abbreviations>,
+) -> Option<gimli::Unit<Reader>> {
+    let root = header.entry(&abbreviations, header.root_offset()).ok()?;
+    let base =
+        |names: &[gimli::DwAt]| names.iter().find_map(|&name| root.attr_value_raw(name)?.offset_value()).unwrap_or(0);
+    let mut unit = gimli::Unit {
+        str_offsets_base: gimli::DebugStrOffsetsBase(base(&[gimli::DW_AT_str_offsets_base])),
+        addr_base: gimli::DebugAddrBase(base(&[gimli::DW_AT_addr_base, gimli::DW_AT_GNU_addr_base])),
+        loclists_base: gimli::DebugLocListsBase(base(&[gimli::DW_AT_loclists_base])),
+        rnglists_base: gimli::DebugRngListsBase(base(&[gimli::DW_AT_rnglists_base, gimli::DW_AT_GNU_ranges_base])),
+        dwo_id: match (header.type_(), root.attr_value(gimli::DW_AT_GNU_dwo_id)) {
+            (UnitType::Skeleton(id), _) | (_, Some(AttributeValue::DwoId(id))) => Some(id),
+            _ => None,
+        },
+        name: None,
+        comp_dir: None,
+        low_pc: 0,
+        line_program: None,
+        header,
+        abbreviations,
+    };
+    unit.comp_dir = root.attr_value(gimli::DW_AT_comp_dir).and_then(|folder| dwarf.attr_string(&unit, folder).ok());
+    unit.low_pc =
+        root.attr_value(gimli::DW_AT_low_pc).and_then(|start| dwarf.attr_address(&unit, start).ok()?).unwrap_or(0);
+    Some(unit)
+}
+
 impl Unit {
     pub fn entry(self: &Arc<Self>, offset: gimli::UnitOffset) -> Option<Die> {
         Some(Die { unit: self.clone(), raw: self.raw.entry(offset).ok()? })
@@ -134,18 +195,22 @@ impl Unit {
         self.entry(self.raw.header.root_offset())
     }
 
-    pub fn text(&self, value: gimli::AttributeValue<Reader>) -> Option<String> {
+    pub fn text(&self, value: AttributeValue<Reader>) -> Option<String> {
         Some(String::from_utf8_lossy(&self.dwarf.attr_string(&self.raw, value).ok()?).into_owned())
     }
 
-    /// Visits every entry whose tag is wanted, with its depth. Skipping the others' attributes is what makes it fast.
-    pub fn scan(self: &Arc<Self>, wanted: impl Fn(gimli::DwTag) -> bool, mut visit: impl FnMut(&Die)) -> Option<()> {
+    /// Visits every entry whose tag and depth are wanted. Skipping the others' attributes is what makes it fast.
+    pub fn scan(
+        self: &Arc<Self>,
+        wanted: impl Fn(gimli::DwTag, isize) -> bool,
+        mut visit: impl FnMut(&Die),
+    ) -> Option<()> {
         let mut entries = self.raw.entries_raw(None).ok()?;
         let mut die = Die { unit: self.clone(), raw: gimli::DebuggingInformationEntry::null() };
         while !entries.is_empty() {
             let (offset, depth) = (entries.next_offset(), entries.next_depth());
             match entries.read_abbreviation().ok()? {
-                Some(abbreviation) if wanted(abbreviation.tag()) => {
+                Some(abbreviation) if wanted(abbreviation.tag(), depth) => {
                     entries.read_attributes(abbreviation.attributes(), &mut die.raw.attrs).ok()?;
                     (die.raw.tag, die.raw.has_children) = (abbreviation.tag(), abbreviation.has_children());
                     (die.raw.offset, die.raw.depth) = (offset, depth);

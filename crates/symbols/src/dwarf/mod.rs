@@ -44,7 +44,8 @@ struct RangeIndex(Vec<(gimli::Range, usize)>);
 impl FromIterator<(gimli::Range, usize)> for RangeIndex {
     fn from_iter<I: IntoIterator<Item = (gimli::Range, usize)>>(ranges: I) -> Self {
         // Linkers move code that they discard to address 0.
-        let mut kept: Vec<_> = ranges.into_iter().filter(|(range, _)| 0 < range.begin && range.begin < range.end).collect();
+        let mut kept: Vec<_> =
+            ranges.into_iter().filter(|(range, _)| 0 < range.begin && range.begin < range.end).collect();
         kept.sort_by_key(|(range, _)| range.begin);
         // An inline function that several units define is listed by each of them. The linker kept the first.
         kept.dedup_by(|(later, _), (earlier, _)| later.end <= earlier.end);
@@ -69,7 +70,8 @@ impl DebugInfo {
 
     fn listed(&self) -> &RangeIndex {
         self.listed.get_or_init(|| {
-            let headers = gimli::DebugAranges::from(self.file.section(".debug_aranges")).headers().map_while(Result::ok);
+            let headers =
+                gimli::DebugAranges::from(self.file.section(".debug_aranges")).headers().map_while(Result::ok);
             let ranges = headers.flat_map(|header| {
                 let unit = header.debug_info_offset().0;
                 header.entries().map_while(Result::ok).map(move |entry| (entry.range(), unit))

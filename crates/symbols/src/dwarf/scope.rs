@@ -34,8 +34,12 @@ impl Die {
         match self.unit.root().and_then(|root| root.raw.attr_value(gimli::DW_AT_language)) {
             Some(AttributeValue::Language(gimli::DW_LANG_Rust)) => Language::Rust,
             Some(AttributeValue::Language(
-                gimli::DW_LANG_C_plus_plus | gimli::DW_LANG_C_plus_plus_03 | gimli::DW_LANG_C_plus_plus_11 | gimli::DW_LANG_C_plus_plus_14
-                | gimli::DW_LANG_C_plus_plus_17 | gimli::DW_LANG_C_plus_plus_20,
+                gimli::DW_LANG_C_plus_plus
+                | gimli::DW_LANG_C_plus_plus_03
+                | gimli::DW_LANG_C_plus_plus_11
+                | gimli::DW_LANG_C_plus_plus_14
+                | gimli::DW_LANG_C_plus_plus_17
+                | gimli::DW_LANG_C_plus_plus_20,
             )) => Language::Cpp,
             _ => Language::C,
         }
@@ -80,7 +84,8 @@ impl Scope {
                 let instance = origins.iter().position(|origin| origin.as_ref() == Some(&die));
                 dies.push(instance.map_or(die, |index| (origins.remove(index), present.remove(index)).1));
             }
-            let dies = dies.into_iter().chain(present).filter(|die| is_variable(die) && !die.flag(gimli::DW_AT_declaration));
+            let dies =
+                dies.into_iter().chain(present).filter(|die| is_variable(die) && !die.flag(gimli::DW_AT_declaration));
             dies.filter_map(|die| Variable::new(die, block, self)).collect::<Vec<_>>()
         };
         std::iter::once(&self.die).chain(&self.blocks).flat_map(in_block).collect()
@@ -94,9 +99,12 @@ impl Scope {
             _ => false,
         };
         let call = self.blocks.iter().rev().chain([&self.die, &self.function]).flat_map(contents).find(is_the_call)?;
-        let in_register = |die: &Die| die.expression(gimli::DW_AT_location, self.pc)?.register().map(|(number, _)| number);
+        let in_register =
+            |die: &Die| die.expression(gimli::DW_AT_location, self.pc)?.register().map(|(number, _)| number);
         let parameter = call.children().into_iter().find(|die| in_register(die) == Some(register))?;
-        let value = [gimli::DW_AT_call_value, gimli::DW_AT_GNU_call_site_value].iter().find_map(|&name| parameter.expression(name, self.pc))?;
+        let value = [gimli::DW_AT_call_value, gimli::DW_AT_GNU_call_site_value]
+            .iter()
+            .find_map(|&name| parameter.expression(name, self.pc))?;
         expression::number(&value.run(machine, None, Some((&self.function, self.pc)))?, machine)
     }
 }

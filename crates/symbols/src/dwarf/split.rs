@@ -61,7 +61,7 @@ impl SplitFiles {
             let mut units = dwarf.units().map_while(Result::ok).filter_map(|header| dwarf.unit(header).ok());
             let mut raw = units.find(|unit| unit.dwo_id == Some(id))?;
             raw.copy_relocated_attributes(&skeleton.raw);
-            Some(Arc::new(Unit { dwarf, raw, file: Weak::new(), declarations: OnceLock::new() }))
+            Some(Arc::new(Unit { dwarf, raw, file: Weak::new(), declarations: Default::default() }))
         })
     }
 

@@ -71,7 +71,11 @@ pub struct Variant {
 fn is_alias(die: &Die) -> bool {
     matches!(
         die.tag(),
-        gimli::DW_TAG_typedef | gimli::DW_TAG_const_type | gimli::DW_TAG_volatile_type | gimli::DW_TAG_restrict_type | gimli::DW_TAG_atomic_type
+        gimli::DW_TAG_typedef
+            | gimli::DW_TAG_const_type
+            | gimli::DW_TAG_volatile_type
+            | gimli::DW_TAG_restrict_type
+            | gimli::DW_TAG_atomic_type
     )
 }
 
@@ -88,14 +92,12 @@ impl Type {
         Some(Type::new(owner.holder_of(gimli::DW_AT_type)?.follow(gimli::DW_AT_type)?))
     }
 
-    /// Without typedefs and qualifiers, and defined if any unit defines it. `None` for `void`.
+    /// Without typedefs and qualifiers. `None` for `void`.
     pub(super) fn bare(&self) -> Option<Die> {
         let mut die = self.die.clone();
         for _ in 0..LONGEST_CHAIN {
             if !is_alias(&die) {
-                let is_declared = is_record(die.tag()) && die.flag(gimli::DW_AT_declaration);
-                let definition = die.follow(gimli::DW_AT_signature).or_else(|| is_declared.then(|| die.definition())?);
-                return definition.or(Some(die));
+                return die.follow(gimli::DW_AT_signature).or(Some(die));
             }
             die = die.follow(gimli::DW_AT_type)?;
         }
@@ -105,7 +107,9 @@ impl Type {
     /// The lengths of an array's remaining dimensions.
     fn dimensions(&self, array: &Die) -> Vec<Option<u64>> {
         let ranges = array.children().into_iter().filter(|child| child.tag() == gimli::DW_TAG_subrange_type);
-        let length = |range: Die| range.number(gimli::DW_AT_count).or(range.number(gimli::DW_AT_upper_bound).map(|last| last.wrapping_add(1)));
+        let length = |range: Die| {
+            range.number(gimli::DW_AT_count).or(range.number(gimli::DW_AT_upper_bound).map(|last| last.wrapping_add(1)))
+        };
         ranges.skip(self.indexed).map(length).collect()
     }
 
@@ -117,15 +121,17 @@ impl Type {
             (gimli::DW_TAG_base_type, _) => match die.raw.attr_value(gimli::DW_AT_encoding) {
                 Some(AttributeValue::Encoding(gimli::DW_ATE_signed)) => Shape::Scalar(Encoding::Signed),
                 Some(AttributeValue::Encoding(gimli::DW_ATE_unsigned)) => Shape::Scalar(Encoding::Unsigned),
-                Some(AttributeValue::Encoding(gimli::DW_ATE_signed_char | gimli::DW_ATE_unsigned_char | gimli::DW_ATE_UTF)) => {
-                    Shape::Scalar(Encoding::Character)
-                }
+                Some(AttributeValue::Encoding(
+                    gimli::DW_ATE_signed_char | gimli::DW_ATE_unsigned_char | gimli::DW_ATE_UTF,
+                )) => Shape::Scalar(Encoding::Character),
                 Some(AttributeValue::Encoding(gimli::DW_ATE_boolean)) => Shape::Scalar(Encoding::Boolean),
                 Some(AttributeValue::Encoding(gimli::DW_ATE_float)) => Shape::Scalar(Encoding::Float),
                 _ => Shape::Other,
             },
             (gimli::DW_TAG_pointer_type, target) => Shape::Pointer(target.filter(|target| !target.is_void())),
-            (gimli::DW_TAG_reference_type | gimli::DW_TAG_rvalue_reference_type, Some(target)) => Shape::Reference(target),
+            (gimli::DW_TAG_reference_type | gimli::DW_TAG_rvalue_reference_type, Some(target)) => {
+                Shape::Reference(target)
+            }
             (gimli::DW_TAG_array_type, Some(element)) => match self.dimensions(&die)[..] {
                 [length, _, ..] => Shape::Array(Type { die, indexed: self.indexed + 1 }, length),
                 [length] => Shape::Array(element, length),
@@ -142,7 +148,9 @@ impl Type {
     }
 
     fn is_void(&self) -> bool {
-        let chain = std::iter::successors(Some(self.die.clone()), |die| is_alias(die).then(|| die.follow(gimli::DW_AT_type))?);
+        let chain = std::iter::successors(Some(self.die.clone()), |die| {
+            is_alias(die).then(|| die.follow(gimli::DW_AT_type))?
+        });
         chain.take(LONGEST_CHAIN).all(|die| is_alias(&die))
     }
 
@@ -153,7 +161,8 @@ impl Type {
             let die = ty.bare()?;
             let size = match die.tag() {
                 gimli::DW_TAG_array_type => {
-                    count = ty.dimensions(&die).into_iter().try_fold(count, |count, length| count.checked_mul(length?))?;
+                    count =
+                        ty.dimensions(&die).into_iter().try_fold(count, |count, length| count.checked_mul(length?))?;
                     ty = Type::of(&die)?;
                     continue;
                 }
@@ -210,7 +219,8 @@ impl Type {
             Some(inner) if depth > 0 => inner.spell(language, depth - 1),
             _ => "void".into(),
         };
-        let lengths = || self.dimensions(die).into_iter().map(|length| length.map(|n| n.to_string()).unwrap_or_default());
+        let lengths =
+            || self.dimensions(die).into_iter().map(|length| length.map(|n| n.to_string()).unwrap_or_default());
         let keyword = match die.tag() {
             gimli::DW_TAG_union_type => "union",
             gimli::DW_TAG_enumeration_type => "enum",
@@ -233,7 +243,9 @@ impl Type {
                 pointer if pointer.ends_with('*') => pointer + "const",
                 value => format!("const {value}"),
             },
-            (gimli::DW_TAG_array_type, _) if language == Language::Rust => format!("[{}; {}]", inner(), lengths().collect::<String>()),
+            (gimli::DW_TAG_array_type, _) if language == Language::Rust => {
+                format!("[{}; {}]", inner(), lengths().collect::<String>())
+            }
             (gimli::DW_TAG_array_type, _) => lengths().fold(inner(), |name, length| format!("{name}[{length}]")),
             (gimli::DW_TAG_subroutine_type, _) => inner() + " (...)",
             _ => inner(),
@@ -263,5 +275,11 @@ fn member(die: &Die) -> Option<Member> {
     // Before DWARF 4, bits were counted from the top of the storage unit.
     let from_top = || ty.size()?.checked_mul(8)?.checked_sub(die.number(gimli::DW_AT_bit_offset)?)?.checked_sub(width);
     let bit = die.number(gimli::DW_AT_data_bit_offset).or_else(from_top)?;
-    Some(Member { name: die.name(), ty, offset: offset.checked_add(bit / 8)?, bits: Some((bit % 8, width)), variant: None })
+    Some(Member {
+        name: die.name(),
+        ty,
+        offset: offset.checked_add(bit / 8)?,
+        bits: Some((bit % 8, width)),
+        variant: None,
+    })
 }

@@ -21,7 +21,14 @@ pub struct Variable {
 
 impl Variable {
     pub(super) fn new(die: Die, block: &Die, scope: &Scope) -> Option<Variable> {
-        Some(Variable { name: die.name()?, ty: Type::of(&die)?, die, block: block.clone(), function: scope.function.clone(), pc: scope.pc })
+        Some(Variable {
+            name: die.name()?,
+            ty: Type::of(&die)?,
+            die,
+            block: block.clone(),
+            function: scope.function.clone(),
+            pc: scope.pc,
+        })
     }
 
     /// The same variable, seen from another address. A fixed place says nothing outside the variable's block.
@@ -53,7 +60,9 @@ impl Variable {
     /// Where its bytes are. `None` if that depends on something that the dump does not have.
     pub fn pieces(&self, machine: &dyn Machine) -> Option<Vec<Piece>> {
         let whole = |place| Some(vec![Piece { offset: 0, size: None, place }]);
-        if let Some(location) = self.die.expression(gimli::DW_AT_location, self.pc).filter(|found| !found.code.0.is_empty()) {
+        if let Some(location) =
+            self.die.expression(gimli::DW_AT_location, self.pc).filter(|found| !found.code.0.is_empty())
+        {
             return location.run(machine, None, Some((&self.function, self.pc)));
         }
         let Some(holder) = self.die.holder_of(gimli::DW_AT_const_value) else { return whole(Place::OptimisedOut) };

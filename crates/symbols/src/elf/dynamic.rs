@@ -36,7 +36,9 @@ impl Elf {
         let name = image.dynsyms.get(relocation.r_sym).and_then(|symbol| image.dynstrtab.get_at(symbol.st_name));
         let name = name.filter(|name| !name.is_empty()).map(String::from);
         let own_offset = match relocation.r_type {
-            R_X86_64_TPOFF64 | R_X86_64_TLSDESC | R_AARCH64_TLS_TPREL | R_AARCH64_TLSDESC => relocation.r_addend? as u64,
+            R_X86_64_TPOFF64 | R_X86_64_TLSDESC | R_AARCH64_TLS_TPREL | R_AARCH64_TLSDESC => {
+                relocation.r_addend? as u64
+            }
             // The second word of a `tls_index` is the offset.
             R_X86_64_DTPMOD64 | R_AARCH64_TLS_DTPMOD => {
                 let (segment, bytes) = self.segment_at(address)?;

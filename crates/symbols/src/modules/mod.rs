@@ -126,34 +126,38 @@ impl Module {
         Outcome { is_verified: outcome.binary.is_some(), ..outcome }
     }
 
-    /// What is wrong with its files, once they have been looked for.
-    pub fn warnings(&self) -> Vec<Warning> {
-        let Some(outcome) = self.outcome.get() else { return Vec::new() };
-        let path = self.path.display();
+    /// A wrong or missing file, once its files have been looked for.
+    fn warning(&self) -> Option<Warning> {
+        let outcome = self.outcome.get()?;
         let option = if self.is_main { "--exe FILE" } else { "--symbols DIR" };
-        let mut warnings = Vec::new();
-        let mut warn = |code, message| warnings.push(Warning { code, message });
         if let Some((file, how)) = &outcome.rejected {
-            let message = format!("{} is not the build that crashed ({how}), so it was not used.", file.display());
             let advice = if outcome.is_verified { String::new() } else { format!(" Pass that build with {option}.") };
-            warn("build-id-mismatch", message + &advice);
+            let message =
+                format!("{} is not the build that crashed ({how}), so it was not used.{advice}", file.display());
+            return Some(Warning { code: "build-id-mismatch", message });
         }
-        match outcome.binary.as_ref().filter(|binary| binary.has_code()) {
-            None if outcome.rejected.is_none() && !self.is_vdso() => {
-                let id = self.id.as_ref().map(|id| format!(" (build id {})", hex(id))).unwrap_or_default();
-                let advice = format!("Pass it with {option}, or its system's root folder with --sysroot DIR.");
-                warn("missing-binary", format!("{path}{id} was not found, so its frames may be missing. {advice}"));
-            }
-            Some(binary) if !outcome.is_verified => {
-                let file = binary.path().unwrap_or(&self.path).display();
-                let reason = match binary.file.build_id {
-                    Some(_) => "the core does not hold its build id",
-                    None => "it has no build id; link with -Wl,--build-id",
-                };
-                warn("unverified-binary", format!("{file} fits, but is right only if it was not rebuilt: {reason}."));
-            }
-            _ => {}
-        }
-        warnings
+        let id = self.id.as_ref().map(|id| format!(" (build id {})", hex(id))).unwrap_or_default();
+        let advice = format!("Pass it with {option}, or its system's root folder with --sysroot DIR.");
+        let message = format!("{}{id} was not found, so frames may be missing. {advice}", self.path.display());
+        let has_code = outcome.binary.as_ref().is_some_and(|binary| binary.has_code());
+        (!has_code && !self.is_vdso()).then_some(Warning { code: "missing-binary", message })
     }
+}
+
+/// What is wrong with these modules' files, once they have been looked for.
+pub fn warnings(modules: &[&Module]) -> Vec<Warning> {
+    let unverified = |module: &&Module| module.outcome.get().filter(|outcome| !outcome.is_verified)?.binary.clone();
+    let binaries: Vec<_> = modules.iter().filter_map(unverified).collect();
+    let names: Vec<_> =
+        binaries.iter().filter_map(|binary| Some(binary.path()?.file_name()?.to_string_lossy())).collect();
+    let reason = match binaries.iter().all(|binary| binary.file.build_id.is_some()) {
+        true => "the core holds no build id to compare",
+        false => "there is no build id to compare (-Wl,--build-id adds one)",
+    };
+    let message = format!(
+        "Not verified, because {reason}: {}. What was rebuilt since the crash will have wrong names.",
+        names.join(", ")
+    );
+    let unverified = (!names.is_empty()).then_some(Warning { code: "unverified-binary", message });
+    modules.iter().filter_map(|module| module.warning()).chain(unverified).collect()
 }

@@ -97,7 +97,8 @@ impl Finder {
             let system = self.rooted(&Path::new(SYSTEM_DEBUG_FOLDER).join(&name));
             symbols.iter().map(move |folder| folder.join(&name)).chain(system)
         });
-        let walked = std::iter::once_with(move || self.places.index.get_or_init(|| FolderIndex::of(symbols)).with_id(id));
+        let walked =
+            std::iter::once_with(move || self.places.index.get_or_init(|| FolderIndex::of(symbols)).with_id(id));
         linked.chain(walked.flatten().cloned())
     }
 
@@ -111,9 +112,11 @@ impl Finder {
         };
         let own_name = binary.path.as_deref().and_then(Path::file_name).map(Path::new);
         let names = link.map(|(name, _)| path_from_bytes(name)).into_iter();
-        let names = names.chain(own_name.into_iter().flat_map(|name| [name.with_added_extension("debug"), name.into()]));
+        let names =
+            names.chain(own_name.into_iter().flat_map(|name| [name.with_added_extension("debug"), name.into()]));
         let named = names.flat_map(|name| self.beside(binary.path.as_deref(), &name));
-        let files = named.chain(binary.build_id.iter().flat_map(|id| self.by_id(id))).filter_map(|path| Elf::open(&path));
+        let files =
+            named.chain(binary.build_id.iter().flat_map(|id| self.by_id(id))).filter_map(|path| Elf::open(&path));
 
         let adds_symbols = |file: &Elf| file.section(".symtab").is_some() && binary.section(".symtab").is_none();
         let mut without_dwarf = None;
