@@ -14,16 +14,16 @@ const MOST_ADDITIONS: usize = 8;
 impl Namer<'_> {
     /// The names of the `size` bytes at `address`.
     pub(super) fn stored_at(&self, address: &Value, size: u64) -> Vec<Named> {
-        self.from_base(address, &Offset::default(), size, 0)
+        self.relative_to(address, &Offset::default(), size, 0)
     }
 
-    fn from_base<'v>(&self, base: &'v Value, offset: &Offset<'v>, size: u64, depth: usize) -> Vec<Named> {
+    fn relative_to<'v>(&self, base: &'v Value, offset: &Offset<'v>, size: u64, depth: usize) -> Vec<Named> {
         let pointers = self.candidates(base);
         let mut found: Vec<_> = pointers.iter().flat_map(|pointer| self.through(pointer, offset, Some(size))).collect();
         if depth == MOST_ADDITIONS {
             return found;
         }
-        let further = |base, offset: Offset<'v>| self.from_base(base, &offset, size, depth + 1);
+        let further = |base, offset: Offset<'v>| self.relative_to(base, &offset, size, depth + 1);
         found.extend(match &base.source {
             _ if base.frame > self.frame => self.in_local(base, offset, size),
             // Which side is the pointer is for the types to say.

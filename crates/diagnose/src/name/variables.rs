@@ -130,7 +130,7 @@ impl Namer<'_> {
         match self.word(local, offset).zip(value.number) {
             Some(((now, size), then)) => now == cpu::extend(then, size, false),
             None => self
-                .has_history(local, offset, |now| now.is_same_as(value) || value.steps.first().is_none())
+                .has_history(local, offset, |now| now.is_same_as(value) || value.steps.is_empty())
                 .unwrap_or(true),
         }
     }

@@ -1,0 +1,13 @@
+//! Real programs, built and crashed for each test. One binary, so that it is linked once.
+
+mod cases;
+mod command;
+mod damage;
+mod dwarf_oracle;
+mod formats;
+mod generated;
+mod json;
+mod stacks;
+mod support;
+mod symbol_files;
+mod variables;

@@ -1,0 +1,84 @@
+//! What a test needs beyond Rust and a C compiler.
+
+use std::io::Write;
+use std::path::Path;
+
+use coroner::Options;
+
+/// A way to get a core: the kernel, or else gdb.
+pub const CORES: &str = "a plain kernel.core_pattern, or gdb";
+/// For tests of what only the kernel writes.
+pub const KERNEL_CORES: &str = "a plain kernel.core_pattern";
+pub const ARM_SYSROOT: &str = "/usr/aarch64-linux-gnu";
+
+pub fn kernel_writes_cores() -> bool {
+    let pattern = std::fs::read_to_string("/proc/sys/kernel/core_pattern").unwrap_or_default();
+    let limits = std::fs::read_to_string("/proc/self/limits").unwrap_or_default();
+    let is_unlimited = limits.lines().any(|line| line.starts_with("Max core") && line.split_whitespace().nth(5) == Some("unlimited"));
+    matches!(pattern.trim(), "core" | "core.%p") && is_unlimited
+}
+
+fn is_present(tool: &str) -> bool {
+    match tool {
+        _ if !cfg!(all(target_os = "linux", target_arch = "x86_64")) => false,
+        CORES => kernel_writes_cores() || is_present("gdb"),
+        KERNEL_CORES => kernel_writes_cores(),
+        _ if tool.starts_with('/') => Path::new(tool).exists(),
+        _ => std::env::split_paths(&std::env::var_os("PATH").unwrap()).any(|folder| folder.join(tool).exists()),
+    }
+}
+
+/// Whether the test can run. If not, it says so, or fails under `CI=true`.
+pub fn have(tools: &[&str]) -> bool {
+    let Some(missing) = tools.iter().find(|tool| !is_present(tool)) else { return true };
+    let message = format!("{} needs {missing}, on x86-64 Linux", std::thread::current().name().unwrap_or("a test"));
+    assert!(std::env::var("CI").as_deref() != Ok("true"), "{message}");
+    // Not `eprintln!`, which the test harness would hide.
+    writeln!(std::io::stderr(), "skipped: {message}").unwrap();
+    false
+}
+
+/// A way to build and crash a program.
+pub struct Toolchain {
+    pub name: &'static str,
+    pub arch: &'static str,
+    /// By file extension.
+    pub compilers: &'static [(&'static str, &'static str)],
+    pub crash: &'static str,
+    pub needs: &'static [&'static str],
+}
+
+pub const TOOLCHAINS: [Toolchain; 4] = [
+    Toolchain { name: "gcc", arch: "x86_64", compilers: &[("c", "gcc"), ("cpp", "g++")], crash: "crash", needs: &[CORES, "g++"] },
+    Toolchain {
+        name: "clang",
+        arch: "x86_64",
+        compilers: &[("c", "clang-19"), ("cpp", "clang++-19")],
+        crash: "crash",
+        needs: &[CORES, "clang-19"],
+    },
+    Toolchain {
+        name: "aarch64-gcc",
+        arch: "aarch64",
+        compilers: &[("c", "aarch64-linux-gnu-gcc"), ("cpp", "aarch64-linux-gnu-g++")],
+        crash: "crash_in_qemu",
+        needs: &["aarch64-linux-gnu-g++", "qemu-aarch64"],
+    },
+    Toolchain { name: "rustc", arch: "x86_64", compilers: &[("rs", "rustc")], crash: "crash", needs: &[CORES] },
+];
+
+impl Toolchain {
+    /// The script that builds `source` as `prog` and crashes it. `None` for a language that it does not compile.
+    pub fn script(&self, source: &str, level: &str, flags: &str) -> Option<String> {
+        let (extension, compiler) = self.compilers.iter().find(|(extension, _)| source.ends_with(&format!(".{extension}")))?;
+        let options = match *extension {
+            "rs" => format!("--edition=2021 -Cdebug-assertions=off -Awarnings -Copt-level={level}"),
+            _ => format!("-w -pthread -O{level}"),
+        };
+        Some(format!("{compiler} -g {options} {source} {flags} -o prog; {} ./prog", self.crash))
+    }
+
+    pub fn options(&self) -> Options {
+        if self.arch == "aarch64" { Options::default().sysroot(ARM_SYSROOT) } else { Options::default() }
+    }
+}
