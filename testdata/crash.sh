@@ -12,7 +12,7 @@ crash() {
 }
 
 crash_in_gdb() {
-  gdb -nx -batch -x "$TESTDATA/crash.gdb" --args "$@" >run.out 2>&1
+  gdb -nx -batch -x "$TESTDATA/crash_in_gdb.py" --args "$@" >run.out 2>&1
   test -s core
 }
 

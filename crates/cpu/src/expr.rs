@@ -20,7 +20,7 @@ pub enum Expr {
 }
 
 /// An operation on two 64-bit values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[expect(missing_docs, reason = "the plain operators")]
 pub enum Op {
     Add,
@@ -42,7 +42,7 @@ pub enum Op {
 }
 
 /// What a comparison of a left and a right value found.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[expect(missing_docs, reason = "below is unsigned and less is signed")]
 pub enum Condition {
     Equal,

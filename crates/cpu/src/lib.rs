@@ -46,8 +46,10 @@ pub struct Cpu {
     pub vector_registers: Range<u16>,
     /// Whether return addresses can carry an authentication code.
     pub signs_pointers: bool,
-    /// Whether diagnosis may rest on decoded instructions. Unwinding always may.
+    /// Whether reports show instructions and trace values through them.
     pub analyses_instructions: bool,
+    /// Every instruction starts at a multiple of this.
+    pub code_alignment: u64,
     /// The bits of a data address that the CPU ignores.
     pub tag_bits: u64,
     /// The size of the control block between the thread pointer and the program's thread-locals.

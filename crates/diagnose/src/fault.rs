@@ -23,18 +23,44 @@ pub(crate) struct Fault {
     pub direction: Option<Direction>,
     pub instruction: Option<Instruction>,
     pub symptom: Option<Symptom>,
+    /// Whether the thread only received the signal, whatever its sender's id says.
+    pub is_from_elsewhere: bool,
 }
 
 impl Fault {
     /// The outermost fault on the stack is the first. `None` for a snapshot.
     pub fn original(space: &AddressSpace, stack: &Stack) -> Option<Fault> {
         let last = space.dump.stop?;
-        let handled =
-            stack.signals.iter().rev().find_map(|(frame, signal)| handled(space, stack, *frame, signal, last));
-        Some(handled.unwrap_or_else(|| unhandled(space, &space.dump.threads[0].registers, last)))
+        let resent = || {
+            // A handler that raises a signal, rather than calling `abort`, is passing on the one that it caught.
+            let (frame, signal) = stack
+                .signals
+                .first()
+                .filter(|_| is_raising(space, stack, 0) == Some(true) && !is_aborting(space, stack, 0))?;
+            Some(Fault::new(space, *frame, &signal.registers, last.signal.into()).sent())
+        };
+        let fault = Fault::handled(space, stack, last)
+            .or_else(resent)
+            .unwrap_or_else(|| unhandled(space, &space.dump.threads[0].registers, last));
+        // The signal says only which process sent it. If this thread was not sending one, it came from another.
+        let is_own = fault.stop.signal == Signal::Abort
+            || space.dump.process.pid.is_some_and(|pid| fault.stop.cause == Cause::SentBy(pid));
+        Some(if is_own && is_raising(space, stack, fault.frame) == Some(false) { fault.sent() } else { fault })
+    }
+
+    /// The outermost fault whose handler is still running.
+    pub fn handled(space: &AddressSpace, stack: &Stack, last: Stop) -> Option<Fault> {
+        stack.signals.iter().rev().find_map(|(frame, signal)| handled(space, stack, *frame, signal, last))
+    }
+
+    fn sent(self) -> Fault {
+        Fault { is_from_elsewhere: true, instruction: None, symptom: None, ..self }
     }
 
     fn new(space: &AddressSpace, frame: usize, registers: &Registers, stop: Stop) -> Fault {
+        // x86's alignment check reports no address.
+        let stop =
+            Stop { address: stop.address.filter(|&address| address != 0 || stop.cause != Cause::Misaligned), ..stop };
         let is_memory_fault = matches!(stop.signal, Signal::Segmentation | Signal::Bus);
         let Examination { instruction, symptom } = match stop.cause {
             Cause::SentBy(_) => Examination { instruction: None, symptom: None },
@@ -44,7 +70,7 @@ impl Fault {
             }
             _ => symptom::examine(space, registers, stop.address.filter(|_| is_memory_fault)),
         };
-        Fault { frame, stop, direction: None, instruction, symptom }
+        Fault { frame, stop, direction: None, instruction, symptom, is_from_elsewhere: false }
     }
 
     /// Whether the faulting instruction had already run, so that the program counter is past it.
@@ -53,6 +79,39 @@ impl Fault {
             .as_ref()
             .zip(stack.frames.get(self.frame))
             .is_some_and(|(trap, frame)| trap.end() == frame.address)
+    }
+}
+
+/// The names of the functions that a signal would be sent from, if `frame` were sending one.
+fn senders(space: &AddressSpace, stack: &Stack, frame: usize) -> Vec<Option<String>> {
+    const DEEPEST: usize = 6;
+    let outside =
+        stack.frames.iter().skip(frame + 1).take_while(|frame| frame.found_by != unwind::FoundBy::SignalFrame);
+    stack
+        .frames
+        .get(frame)
+        .into_iter()
+        .chain(outside)
+        .take(DEEPEST)
+        .map(|frame| space.symbol_at(frame.site()).map(|symbol| symbol.name))
+        .collect()
+}
+
+fn is_aborting(space: &AddressSpace, stack: &Stack, frame: usize) -> bool {
+    senders(space, stack, frame).iter().flatten().any(|name| name == "abort")
+}
+
+/// Whether `frame` has just sent a signal to itself. `None` where code or names are missing.
+fn is_raising(space: &AddressSpace, stack: &Stack, frame: usize) -> Option<bool> {
+    let (pc, names) = (stack.frames.get(frame)?.address, senders(space, stack, frame));
+    let sends = |name: &String| {
+        name == "syscall"
+            || ["abort", "raise", "gsignal", "kill", "sigqueue", "mask"].iter().any(|part| name.contains(part))
+    };
+    match space.cpu.follows_system_call(space, pc) {
+        true if names.iter().flatten().any(sends) => Some(true),
+        true => (names.len() > 1 && names.iter().take(2).all(Option::is_some)).then_some(false),
+        false => space.cpu.instruction(space, pc).map(|_| false),
     }
 }
 
@@ -72,6 +131,9 @@ fn unhandled(space: &AddressSpace, registers: &Registers, stop: Stop) -> Fault {
         let implied = symptom.and_then(|symptom| implied_stop(space, registers, &symptom, Some(stop.signal)));
         match implied.filter(|implied| implied.signal == stop.signal) {
             Some(implied) if is_own => return Fault::new(space, 0, registers, implied),
+            _ if trap_before(space, registers, stop).is_some() => {
+                return Fault::new(space, 0, registers, linux::stop(Signal::Trap, SI_KERNEL, 0));
+            }
             _ if is_own && stop.signal == Signal::Illegal => {
                 return Fault::new(space, 0, registers, stop.signal.into());
             }
@@ -162,13 +224,7 @@ fn handled(space: &AddressSpace, stack: &Stack, frame: usize, signal: &SignalFra
         implied_stop(space, registers, &symptom, Some(last.signal)).map(fault)
     };
     let from_abort = || {
-        const DEEPEST_ABORT: usize = 6;
-        let is_abort =
-            |frame: &unwind::Frame| space.symbol_at(frame.site()).is_some_and(|symbol| symbol.name == "abort");
-        let outside = stack.frames.get(frame..)?.iter().take(DEEPEST_ABORT).skip(1);
-        let mut until_next_signal = outside.take_while(|frame| frame.found_by != unwind::FoundBy::SignalFrame);
-        until_next_signal
-            .any(is_abort)
+        is_aborting(space, stack, frame)
             .then(|| fault(recorded.filter(|stop| stop.signal == Signal::Abort).unwrap_or(Signal::Abort.into())))
     };
     from_trap.or_else(from_record).or_else(from_instruction).or_else(from_abort)

@@ -31,6 +31,7 @@ pub(crate) fn judge(scene: &Scene, fault: &Fault) -> Verdict {
     let is_in_system_call =
         scene.stack.frames.get(*frame).is_some_and(|at| scene.space.cpu.follows_system_call(scene.space, at.address));
     match (stop.signal, stop.cause, symptom) {
+        _ if fault.is_from_elsewhere => of(Kind::Killed),
         (_, Cause::SentBy(sender), _) if !is_own(sender) => of(Kind::Killed),
         (Signal::Abort, ..) => of(Kind::Abort),
         (Signal::Trap, Cause::SentBy(_), _) => of(Kind::Trap),

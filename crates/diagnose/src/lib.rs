@@ -6,6 +6,7 @@ mod kind;
 mod library;
 mod name;
 mod notes;
+mod origin;
 mod scene;
 mod source;
 mod summary;
@@ -31,36 +32,39 @@ const CALLS_WITH_ARGUMENTS: usize = 6;
 /// Explains the crash and names the stacks, which are in the order of the dump's threads.
 pub fn diagnose(space: &AddressSpace, mut stacks: Vec<Stack>) -> (Crash, Vec<Thread>) {
     let fault = stacks.first().and_then(|stack| Fault::original(space, stack));
-    let fault_frame = fault.as_ref().map_or(0, |fault| fault.frame);
-    if fault.as_ref().is_some_and(|fault| fault.is_after_instruction(&stacks[0])) {
-        stacks[0].frames[fault_frame].is_exact = false;
+    if let Some(fault) = fault.as_ref().filter(|fault| fault.is_after_instruction(&stacks[0])) {
+        stacks[0].frames[fault.frame].is_exact = false;
     }
     let mut names = Names::of(space, &stacks);
-    if fault.is_some() {
-        restore_tail_caller(space, &mut stacks[0], &mut names, fault_frame);
+    if let Some(fault) = &fault {
+        restore_tail_caller(space, &mut stacks[0], &mut names, fault);
     }
 
-    let mut crash = None;
+    let (mut crash, mut other_fault) = (None, None);
     let list = |(index, (stack, thread)): (usize, (&Stack, &dump::Thread))| {
         let fault = fault.as_ref().filter(|_| index == 0);
-        let scene = Scene::new(space, stack, &names, fault.map_or(0, |fault| fault.frame));
+        let scene = Scene::new(space, stack, &names, fault);
         let mut listed =
             Listed::new(scene, thread, fault.and_then(|_| scene.blamed()).map_or(0, |blamed| blamed.frame));
         if let Some(fault) = fault {
             crash = explain(scene, fault, &mut listed);
+        } else if other_fault.is_none() {
+            other_fault = notes::other_fault(&scene, thread.id);
         }
         listed.thread
     };
     let threads = stacks.iter().zip(&space.dump.threads).enumerate().map(list).collect();
     let snapshot =
         || build!(Crash { kind: Kind::NoCrash, summary: "No crash: this is a snapshot of a running process".into() });
-    (crash.unwrap_or_else(snapshot), threads)
+    let mut crash = crash.unwrap_or_else(snapshot);
+    crash.notes.extend(other_fault);
+    (crash, threads)
 }
 
 /// A function that ends in `return strlen(name)` has left the stack by the time that crashes, and is still to blame.
-fn restore_tail_caller(space: &AddressSpace, stack: &mut Stack, names: &mut Names, fault_frame: usize) -> Option<()> {
+fn restore_tail_caller(space: &AddressSpace, stack: &mut Stack, names: &mut Names, fault: &Fault) -> Option<()> {
     let caller =
-        Scene::new(space, stack, names, fault_frame).blamed().filter(|blamed| blamed.frame > fault_frame)?.frame;
+        Scene::new(space, stack, names, Some(fault)).blamed().filter(|blamed| blamed.frame > fault.frame)?.frame;
     let called = stack.call(space, caller)?.1?;
     scene::owned(space, called, space.locate(called)).pop().filter(|(_, owner)| *owner == Owner::Program)?;
     stack.insert_tail_caller(space, caller)?;
@@ -72,10 +76,8 @@ fn restore_tail_caller(space: &AddressSpace, stack: &mut Stack, names: &mut Name
 fn explain(scene: Scene, fault: &Fault, listed: &mut Listed) -> Option<Crash> {
     let (space, blamed, tracer) = (scene.space, scene.blamed(), Tracer::new(scene));
     let mut verdict = Some(kind::judge(&scene, fault)).filter(|verdict| verdict.kind != Kind::NoCrash)?;
-    let finding = verdict
-        .suspect
-        .as_ref()
-        .and_then(|(frame, operand, usage)| culprit::find(scene, &tracer, *frame, operand, *usage));
+    let suspect = verdict.suspect.as_ref().filter(|_| space.cpu.analyses_instructions);
+    let finding = suspect.and_then(|(frame, operand, usage)| culprit::find(scene, &tracer, *frame, operand, *usage));
     if finding.as_ref().is_some_and(|finding| finding.is_null) {
         verdict.kind = Kind::NullDereference;
     }
@@ -96,7 +98,7 @@ fn explain(scene: Scene, fault: &Fault, listed: &mut Listed) -> Option<Crash> {
 
     let bad_value = finding.as_ref().and_then(|finding| finding.culprit.value).map(|value| value.0).or(verdict.address);
     let notes = [
-        verdict.address.and_then(|address| notes::region(space, &verdict.kind, address)),
+        notes::region(space, &verdict),
         bad_value.filter(|&value| space.dump.mappings.at(value).is_none()).and_then(notes::pattern),
         finding.as_ref().and_then(|finding| finding.note.clone()),
         blamed.and_then(|blamed| notes::destructor(&scene, blamed)),
@@ -123,7 +125,10 @@ fn explain(scene: Scene, fault: &Fault, listed: &mut Listed) -> Option<Crash> {
         }),
         size: verdict.size,
         field: field.flatten(),
-        instruction: verdict.instruction.and_then(|instruction| culprit::listed(space, instruction.address)),
+        instruction: verdict
+            .instruction
+            .filter(|_| space.cpu.analyses_instructions)
+            .and_then(|instruction| origin::listed(space, instruction.address)),
         message: abort.and_then(|abort| abort.message),
         thread_id: Some(listed.thread.id),
         frame: blamed.and_then(|blamed| listed.index(blamed)),

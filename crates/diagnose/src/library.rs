@@ -4,10 +4,11 @@ use symbols::dwarf::{Member, Shape, Type};
 
 /// What a library type stands for.
 pub(crate) enum Wrapper {
-    /// It is used like the pointer that it holds at `offset`.
+    /// It is used like the pointer that it holds at `offset`, which points `header` bytes before the target.
     Pointer {
         offset: u64,
         target: Option<Type>,
+        header: u64,
     },
     /// It is used like this member.
     Transparent(Member),
@@ -49,7 +50,16 @@ const POINTERS: &[&str] = &[
     "Rc",
     "Arc",
 ];
-/// By name, and the fields of which one is the contents.
+/// libstdc++'s iterators over nodes, and the bytes of links that each node starts with.
+const ITERATORS: &[(&str, u64)] = &[
+    ("_Rb_tree_iterator", 32),
+    ("_Rb_tree_const_iterator", 32),
+    ("_List_iterator", 16),
+    ("_List_const_iterator", 16),
+    ("_Node_iterator", 8),
+    ("_Node_const_iterator", 8),
+];
+/// These are used like their one field that has a name in `CONTENTS`.
 const TRANSPARENT: &[&str] = &[
     "array",
     "atomic",
@@ -102,8 +112,9 @@ pub(crate) fn wrapper(ty: &Type) -> Option<Wrapper> {
             end,
         }))
     };
-    let pointer =
-        || leaves.iter().find_map(|leaf| Some(Wrapper::Pointer { offset: leaf.offset, target: target(leaf)? }));
+    let pointer = || {
+        leaves.iter().find_map(|leaf| Some(Wrapper::Pointer { offset: leaf.offset, target: target(leaf)?, header: 0 }))
+    };
     let contents = || {
         let members = ty.members();
         let own = members.iter().find(|member| member.name.as_deref().is_some_and(|name| CONTENTS.contains(&name)));
@@ -112,6 +123,9 @@ pub(crate) fn wrapper(ty: &Type) -> Option<Wrapper> {
     let known = match head {
         _ if is_fat_pointer => named(&["data_ptr"]).and_then(|_| sequence()).or_else(pointer),
         "vector" if name.starts_with("vector<bool") => None,
+        _ if let Some(&(_, header)) = ITERATORS.iter().find(|(iterator, _)| *iterator == head) => {
+            ty.type_argument(0).map(|element| Wrapper::Pointer { offset: 0, target: Some(element), header })
+        }
         _ if SEQUENCES.contains(&head) => sequence(),
         _ if POINTERS.contains(&head) => pointer(),
         _ if TRANSPARENT.contains(&head) => contents(),

@@ -45,7 +45,8 @@ pub(crate) fn pattern(value: u64) -> Option<String> {
 }
 
 /// Where a faulting address lies.
-pub(crate) fn region(space: &AddressSpace, kind: &Kind, address: u64) -> Option<String> {
+pub(crate) fn region(space: &AddressSpace, verdict: &Verdict) -> Option<String> {
+    let (kind, address) = (&verdict.kind, verdict.address?);
     const NEAR: u64 = 64 << 10;
     let (mappings, address) = (&space.dump.mappings, address & !space.cpu.tag_bits);
     let place = match mappings.presence(address) {
@@ -62,10 +63,13 @@ pub(crate) fn region(space: &AddressSpace, kind: &Kind, address: u64) -> Option<
                 mappings.at(address).is_some_and(Mapping::is_inaccessible),
                 (stack.range.end - stack.range.start) >> 10,
             );
-            let is_near = stack.range.start.saturating_sub(address) < NEAR;
-            is_near.then(|| {
-                format!("{}below the thread's {size} KiB stack", if guard { "in the guard page " } else { "just " })
-            })?
+            let place = match stack.range.start.saturating_sub(address) {
+                _ if guard => "in the guard page",
+                ..NEAR => "just",
+                // Another mapping may lie between a huge frame's address and its stack.
+                _ => return None,
+            };
+            format!("{place} below the thread's {size} KiB stack")
         }
         Presence::Mapped(mapping)
             if *kind == Kind::PastEndOfFile
@@ -76,6 +80,14 @@ pub(crate) fn region(space: &AddressSpace, kind: &Kind, address: u64) -> Option<
                 "at offset {offset:#x} of {}: the file was shorter than that, or its disk was full or failed",
                 file.path.display()
             )
+        }
+        // gcore marks every mapping as readable.
+        Presence::Mapped(mapping)
+            if verdict.direction == Some(Direction::Read)
+                && *kind == Kind::ProtectionViolation
+                && mapping.allows(Direction::Read) == Some(true) =>
+        {
+            "in a mapping that forbids reading".into()
         }
         Presence::Mapped(mapping) => format!("in {}", describe(space, mapping, address)),
         Presence::Unmapped
@@ -114,7 +126,8 @@ fn describe(space: &AddressSpace, mapping: &Mapping, address: u64) -> String {
             .filter(|symbol| !symbol.range.is_empty())
             .map(|symbol| short_name(&symbols::demangle(&symbol.name)));
         let within = symbol.or(section.map(String::from)).map(|name| format!(" ({name})")).unwrap_or_default();
-        format!("the {permissions}part of {}{within}", module.name())
+        let part = if permissions.is_empty() { String::new() } else { format!("the {permissions}part of ") };
+        format!("{part}{}{within}", module.name())
     } else if let Some(file) = &mapping.file {
         format!("the {permissions}mapping of {}", file.path.display())
     } else if let Some(thread) = space.dump.threads.iter().find(holds_stack) {
@@ -149,16 +162,40 @@ pub(crate) fn is_bad_return(scene: &Scene, verdict: &Verdict) -> bool {
     }
 }
 
+/// What a signal handler has to do with the crash.
 pub(crate) fn handler(scene: &Scene, fault: &Fault) -> Option<String> {
-    let last = scene.space.dump.stop.filter(|_| fault.frame > 0)?;
-    let handler = scene.functions(fault.frame.checked_sub(2)?).last()?.0.function.as_deref().map(short_name);
-    let handler = handler.map_or("A signal handler".into(), |name| format!("The signal handler {name}"));
-    Some(match last.cause {
-        dump::Cause::SentBy(_) | dump::Cause::Unknown => {
-            format!("{handler} ran next, and ended the process with {}.", last.signal.name())
-        }
-        _ => format!("{handler} ran next, and crashed too, with {}.", last.signal.name()),
-    })
+    let name = |frame: usize| scene.functions(frame).last()?.0.function.as_deref().map(short_name);
+    // Between a handler and the frame that it interrupted lies the trampoline.
+    let handler =
+        |interrupted: usize| name(interrupted.checked_sub(2)?).map(|name| format!("the signal handler {name}"));
+    if fault.frame == 0 {
+        let &(interrupted, _) = scene.stack.signals.first()?;
+        return Some(format!(
+            "This happened in {}, which had interrupted {}.",
+            handler(interrupted)?,
+            name(interrupted)?
+        ));
+    }
+    let (last, handler) = (scene.space.dump.stop?, handler(fault.frame).unwrap_or("a signal handler".into()));
+    let has_crashed = last.address.is_some() && last.signal != dump::Signal::Trap;
+    Some(format!(
+        "Then {handler} ran, and {} {}.",
+        if has_crashed { "crashed too, with" } else { "the dump was made there, on" },
+        last.signal.name()
+    ))
+}
+
+/// A thread whose own fault is still being handled may be why another ended the process.
+pub(crate) fn other_fault(scene: &Scene, thread: u64) -> Option<String> {
+    let fault =
+        Fault::handled(scene.space, scene.stack, scene.space.dump.stop?).filter(|fault| fault.symptom.is_some())?;
+    let function = scene.functions(fault.frame)[0]
+        .0
+        .function
+        .as_deref()
+        .map(|name| format!(" in {}", short_name(name)))
+        .unwrap_or_default();
+    Some(format!("Thread {thread} was in a handler for {}, which it took{function}.", fault.stop.signal.name()))
 }
 
 /// A destructor runs where no line says so, and compilers attribute it to a declaration.

@@ -8,6 +8,8 @@ use symbols::dwarf::Scope;
 use symbols::{AddressSpace, Location};
 use unwind::{FoundBy, Stack};
 
+use crate::fault::Fault;
+
 /// A real or inlined call: the index of its real frame, and how many inlined calls lie inside it there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Position {
@@ -57,25 +59,31 @@ pub(crate) struct Scene<'a> {
     pub names: &'a Names,
     /// The frame that the original fault interrupted. Those inside it are a handler's.
     pub fault_frame: usize,
-    /// The frames inside this one are a runtime's unless they have a source file.
+    /// In a static program, libc's private functions have names like any other. They are the frames inside this one.
     runtime_end: usize,
+    /// The program's frames inside this one are its terminate handler or panic hook.
+    hooks_end: usize,
 }
 
 impl<'a> Scene<'a> {
-    pub fn new(space: &'a AddressSpace<'a>, stack: &'a Stack, names: &'a Names, fault_frame: usize) -> Self {
+    pub fn new(space: &'a AddressSpace<'a>, stack: &'a Stack, names: &'a Names, fault: Option<&Fault>) -> Self {
         const DEEPEST_RUNTIME: usize = 64;
-        let mut scene = Scene { space, stack, names, fault_frame, runtime_end: 0 };
-        // In a static program, libc's private functions have names like any other. What gives them away is their caller.
+        let fault_frame = fault.map_or(0, |fault| fault.frame);
+        let has_aborted =
+            fault.is_some_and(|fault| fault.stop.signal == dump::Signal::Abort && !fault.is_from_elsewhere);
+        let mut scene = Scene { space, stack, names, fault_frame, runtime_end: 0, hooks_end: 0 };
+        let mut has_met_program = false;
         for frame in (fault_frame..stack.frames.len()).take(DEEPEST_RUNTIME) {
-            let is_interrupted = frame > fault_frame && stack.frames[frame].found_by == FoundBy::SignalFrame;
-            let functions = scene.functions(frame);
-            if is_interrupted
-                || functions.iter().any(|(location, owner)| *owner == Owner::Program && location.file.is_some())
-            {
+            if frame > fault_frame && stack.frames[frame].found_by == FoundBy::SignalFrame {
                 break;
             }
-            if functions.iter().any(|(_, owner)| *owner == Owner::RuntimeWithCallees) {
-                scene.runtime_end = frame;
+            for (location, owner) in scene.functions(frame) {
+                match owner {
+                    Owner::Program => has_met_program |= location.file.is_some(),
+                    Owner::RuntimeWithCallees if !has_met_program => scene.runtime_end = frame,
+                    Owner::FatalErrorPath if has_aborted => scene.hooks_end = frame,
+                    _ => {}
+                }
             }
         }
         scene
@@ -112,6 +120,8 @@ impl<'a> Scene<'a> {
         let module = |frame| self.space.module_at(self.site(frame)).map(|module| module.range.start);
         match self.functions(frame)[depth].1 {
             _ if frame < self.fault_frame => Role::Handler,
+            Owner::Program if frame < self.hooks_end && self.functions(frame)[depth].0.file.is_some() => Role::Handler,
+            Owner::Program if frame < self.hooks_end => Role::Runtime,
             Owner::Program if frame >= self.runtime_end || module(frame) != module(self.runtime_end) => Role::Program,
             _ => Role::Runtime,
         }

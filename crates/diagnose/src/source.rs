@@ -8,8 +8,8 @@ use report::{Source, build};
 use crate::scene::{Position, Scene};
 
 const LONGEST_LINE: usize = 200;
-/// A checkout or a copy writes its files in any order.
-const SAME_MOMENT: Duration = Duration::from_secs(2);
+/// A checkout or a copy writes its files in any order, a moment apart.
+const SAME_MOMENT: Duration = Duration::from_millis(20);
 
 pub(crate) fn line(scene: &Scene, position: Position) -> Option<Source> {
     let location = scene.location(position);

@@ -1,8 +1,11 @@
 //! The report's first line.
 
+use std::collections::BTreeSet;
+
 use cpu::Direction;
 use dump::{Cause, Signal};
 use report::{Kind, short_name};
+use rustc_hash::FxHashMap;
 use unwind::FoundBy;
 
 use crate::culprit::Finding;
@@ -64,6 +67,9 @@ impl Summary<'_> {
             (Kind::UncaughtException, _) => "Uncaught exception".into(),
             (Kind::RustPanic, _) => "Rust panic".into(),
             (Kind::Abort, _) => "Abort".into(),
+            (Kind::Killed, Cause::SentBy(sender)) if Some(sender) == process.pid && self.fault.is_from_elsewhere => {
+                format!("Killed by {signal} from another thread or a handler while")
+            }
             (Kind::Killed, Cause::SentBy(sender)) if Some(sender) == process.pid => {
                 format!("The process sent itself {signal}")
             }
@@ -81,7 +87,11 @@ impl Summary<'_> {
 
     fn function(&self, position: Position) -> String {
         let (site, address) = (self.scene.site(position.frame), self.scene.stack.frames[position.frame].address);
-        match (&self.scene.location(position).function, self.scene.space.module_at(site)) {
+        // An inlined call can lose its name with a missing debug file, while the function around it keeps its own.
+        let named = self.scene.functions(position.frame)[position.depth..]
+            .iter()
+            .find_map(|(location, _)| location.function.as_ref());
+        match (named, self.scene.space.module_at(site)) {
             (Some(name), _) => short_name(name),
             (None, Some(module)) => format!("{}+{:#x}", module.name(), address - module.range.start),
             (None, None) => format!("code at {address:#x}"),
@@ -131,6 +141,11 @@ impl Summary<'_> {
                 _ => None,
             },
             Kind::Unknown => Some(match self.fault.stop.code {
+                Some("FPE_FLTDIV") => "floating-point division by zero, with that exception unmasked".into(),
+                Some(code) if code.starts_with("FPE_FLT") => format!("an unmasked floating-point exception, {code}"),
+                None if verdict.instruction.is_some() => {
+                    "its instruction cannot fault, so the signal was sent, or the binary is another build".into()
+                }
                 Some(code) if self.fault.stop.cause == Cause::Other => format!("the CPU reported {code}"),
                 _ => "the dump does not show why".into(),
             }),
@@ -141,23 +156,24 @@ impl Summary<'_> {
     fn culprit(&self) -> Option<String> {
         let finding = self.finding?;
         let elsewhere = |position: Position| format!(" in {}", self.function(position));
-        let (subject, value, place) = match (&finding.subject, finding.passed_as.first()) {
-            (Some((subject, value)), _) => {
-                (subject, *value, finding.named_in.filter(|&at| Some(at) != self.scene.blamed()).map(elsewhere))
+        let value = finding.culprit.value.map(|value| value.0);
+        let (subject, place) = match (&finding.subject, finding.passed_as.first()) {
+            (Some(subject), _) => {
+                (subject, finding.named_in.filter(|&at| Some(at) != self.scene.blamed()).map(elsewhere))
             }
-            (None, Some((caller, subject))) => {
-                (subject, finding.culprit.value.map(|value| value.0), Some(elsewhere(*caller)))
-            }
+            (None, Some((caller, subject))) => (subject, Some(elsewhere(*caller))),
             (None, None) => return None,
         };
         let is_valid = |value: u64| {
             self.verdict.address != Some(value)
                 && self.scene.space.dump.mappings.at(value).is_some_and(|mapping| !mapping.is_inaccessible())
         };
+        let is = if subject.ends_with("()") && !subject.ends_with(".data()") { "returned" } else { "is" };
         let claim = match (value, &self.verdict.kind) {
-            (Some(0), Kind::DivideByZero) => format!("{subject} is 0"),
-            (Some(0), _) => format!("{subject} is null"),
-            (Some(value), Kind::MisalignedAccess) => format!("{subject} is {value:#x}"),
+            (Some(0), Kind::DivideByZero) => format!("{subject} {is} 0"),
+            (Some(0), _) if finding.note.is_some() => format!("{subject} was null when it was read"),
+            (Some(0), _) => format!("{subject} {is} null"),
+            (Some(value), Kind::MisalignedAccess) => format!("{subject} {is} {value:#x}"),
             (Some(value), _)
                 if is_valid(value)
                     && let Some((index, number)) = &finding.index =>
@@ -173,7 +189,7 @@ impl Summary<'_> {
                     distance => format!("{} bytes before {subject}", distance.unsigned_abs()),
                 }
             }
-            (Some(value), _) => format!("{subject} is {value:#x}"),
+            (Some(value), _) => format!("{subject} {is} {value:#x}"),
             (None, _) => format!("through {subject}"),
         };
         Some(claim + &place.unwrap_or_default())
@@ -181,22 +197,22 @@ impl Summary<'_> {
 
     fn recursion(&self) -> Option<String> {
         const MOST_NAMED: usize = 4;
+        const SHALLOWEST: usize = 100;
         let frames = &self.scene.stack.frames;
-        let folded = unwind::fold(frames, self.scene.fault_frame);
-        let cycle = folded
-            .cycles
-            .iter()
-            .max_by_key(|cycle| cycle.count * cycle.positions.len())
-            .filter(|cycle| cycle.count * cycle.positions.len() * 2 > frames.len());
-        let Some(cycle) = cycle else { return (frames.len() > 1000).then(|| format!("{} frames deep", frames.len())) };
-        let real = |&frame: &usize| self.function(Position { frame, depth: self.scene.functions(frame).len() - 1 });
-        let mut names: Vec<_> = folded.kept[cycle.positions.clone()].iter().rev().map(real).collect();
-        names.dedup();
-        let who = match names.len() {
-            1 => format!("{} calls itself", names[0]),
-            ..=MOST_NAMED => format!("{} call each other", names.join(" and ")),
-            count => format!("{count} functions call each other"),
+        let mut counts = FxHashMap::default();
+        for (index, frame) in frames.iter().enumerate() {
+            counts.entry(frame.address).or_insert((index, 0)).1 += 1;
+        }
+        // A call that is part of the recursion is on the stack far more often than one that merely leads to it.
+        let most = counts.values().map(|&(_, count)| count).max().filter(|&most| most >= SHALLOWEST)?;
+        let real = |frame: usize| self.function(Position { frame, depth: self.scene.functions(frame).len() - 1 });
+        let names: BTreeSet<_> =
+            counts.into_values().filter(|&(_, count)| count >= most / 16).map(|(frame, _)| real(frame)).collect();
+        let who = match Vec::from_iter(names) {
+            names if names.len() == 1 => format!("{} calls itself", names[0]),
+            names if names.len() <= MOST_NAMED => format!("{} call each other", names.join(" and ")),
+            names => format!("{} functions call each other", names.len()),
         };
-        Some(format!("{who}, {} times over", cycle.count))
+        Some(format!("{who}, {} frames deep", frames.len()))
     }
 }

@@ -47,8 +47,9 @@ pub(crate) fn defect(space: &AddressSpace, address: u64, direction: Direction) -
 /// `reported` is the address that the system gave. An access that does not cover it is not the one.
 pub(crate) fn examine(space: &AddressSpace, registers: &Registers, reported: Option<u64>) -> Examination {
     let Some(pc) = registers.get(Reg::PC) else { return Examination { instruction: None, symptom: None } };
-    let instruction = space.cpu.analyses_instructions.then(|| space.cpu.instruction(space, pc)).flatten();
+    let instruction = space.cpu.instruction(space, pc);
     let is_fetch = match reported {
+        _ if !pc.is_multiple_of(space.cpu.code_alignment) => true,
         // A dump may lack the mapping of perfectly good code, so the system's word counts for more.
         Some(address) => address == pc && space.is_code(pc) != Some(true),
         None => space.is_code(pc) == Some(false),
@@ -68,7 +69,7 @@ fn symptom(
     registers: &Registers,
     reported: Option<u64>,
 ) -> Option<Symptom> {
-    let value = |expr: &Expr| expr.evaluate(registers, space);
+    let value = |expr: &Expr| expr.evaluate(registers, space).map(|value| cpu::extend(value, space.cpu.word, false));
     let judge = |access: &Access| {
         let start = value(&access.address)?;
         let length = if access.size == 0 { LONGEST_ACCESS } else { access.size.into() };

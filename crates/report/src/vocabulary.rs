@@ -107,7 +107,7 @@ vocabularies! {
         Program,
         /// libc's, the vdso's, a standard library's, or a fatal-error helper's.
         Runtime,
-        /// It ran after the fault, in a signal handler.
+        /// It ran after the fault, in a signal handler, a terminate handler or a panic hook.
         Handler,
     }
 

@@ -52,6 +52,11 @@ trait Runtime: Sync {
         false
     }
 
+    /// Whether this function of ours reports a fatal error, perhaps through the program's own hook.
+    fn is_fatal_path(&self, _call: &Call) -> bool {
+        false
+    }
+
     fn explain(&self, scene: &Scene) -> Option<Abort>;
 }
 
@@ -70,11 +75,14 @@ pub enum Owner {
     Runtime,
     /// A runtime's, and so are the frames inside it that have no source file.
     RuntimeWithCallees,
+    /// A runtime's, which has decided to end the process. Whatever it calls came too late to be the cause.
+    FatalErrorPath,
 }
 
 /// Whose code a function is.
 pub fn owner(space: &AddressSpace, call: &Call) -> Owner {
     match RUNTIMES.iter().find(|runtime| runtime.owns(space, call)) {
+        Some(runtime) if runtime.is_fatal_path(call) => Owner::FatalErrorPath,
         Some(runtime) if runtime.owns_callees(call) => Owner::RuntimeWithCallees,
         Some(_) => Owner::Runtime,
         None => Owner::Program,

@@ -13,6 +13,8 @@ const SYMBOLS: &[&str] = &["__rust_", "__rdl_", "__rg_", "rust_panic", "rust_beg
 const SOURCES: &[&str] =
     &["/library/std/", "/library/core/", "/library/alloc/", "/library/panic_", "/library/stdarch/", "/rust/deps/"];
 
+const HOOK_CALLERS: &[&str] = &["std::panicking::panic_with_hook", "std::panicking::rust_panic_with_hook"];
+
 impl Runtime for Rust {
     fn owns(&self, _: &AddressSpace, call: &Call) -> bool {
         let name = call.location.function.as_deref().unwrap_or_default();
@@ -28,8 +30,12 @@ impl Runtime for Rust {
             || (call.location.file.is_none() && CRATES.iter().any(|name| path.starts_with(name)) && !is_cpp(name))
     }
 
+    fn is_fatal_path(&self, call: &Call) -> bool {
+        HOOK_CALLERS.contains(&call.name())
+    }
+
     fn explain(&self, scene: &Scene) -> Option<Abort> {
-        let hook = scene.find(&["std::panicking::panic_with_hook", "std::panicking::rust_panic_with_hook"]);
+        let hook = scene.find(HOOK_CALLERS);
         let is_panic = |call: &Call| call.name().starts_with("core::panicking::panic");
         if hook.is_none() && !scene.calls.iter().any(is_panic) {
             let is_out_of_memory = scene.find(&["alloc::alloc::handle_alloc_error", "std::alloc::rust_oom"]).is_some();

@@ -123,7 +123,7 @@ impl SymbolTable {
         }
         // Among aliases, the public name: `free`, not `__libc_free`.
         let rank = |entry: &&Entry| {
-            let name = self.name(entry);
+            let name = self.name(entry).split(|&byte| byte == b'@').next().unwrap_or_default();
             let underscores = name.iter().take_while(|&&byte| byte == b'_').count();
             (Reverse(entry.address), underscores, entry.binding == elf::STB_LOCAL, name.len())
         };

@@ -65,7 +65,7 @@ pub fn fold<T: PartialEq>(frames: &[T], anchor: usize) -> Folded {
 fn longest_cycle<T: PartialEq>(frames: &[T]) -> Option<(usize, usize)> {
     let (mut best, mut covered) = (None, 0);
     for length in 1..=LONGEST_CYCLE.min(frames.len() / FEWEST_REPEATS) {
-        let count = frames.chunks_exact(length).take_while(|turn| *turn == &frames[..length]).count();
+        let count = 1 + frames.chunks_exact(length).skip(1).take_while(|turn| *turn == &frames[..length]).count();
         if count >= FEWEST_REPEATS && length * count > covered {
             (best, covered) = (Some((length, count)), length * count);
         }

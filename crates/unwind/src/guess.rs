@@ -90,12 +90,20 @@ impl Walker<'_> {
         }
 
         let base = |address| space.module_at(address).map(|module| module.range.start);
+        let mapping = |address| space.dump.mappings.at(address).map(|mapping| mapping.range.start);
+        let chained = by_frame_pointer.as_ref().and_then(|caller| caller.get(Reg::PC));
         let has_code = space.integer(frame.site(), 1).is_some();
         for candidate in candidates.iter().filter(|candidate| Some(candidate.sp) != top) {
             let is_possible = match candidate.calls {
                 // We would have found the way from this entry, had the code been there.
                 Calls::Function(entry) => !has_code && base(entry).is_some() && base(entry) == base(frame.site()),
-                Calls::Anything => top.is_none(),
+                // A leaf leaves the frame pointer to its caller, and its return address in the link register.
+                Calls::Anything => {
+                    top.is_none()
+                        || (candidate.sp == sp
+                            && mapping(candidate.address) != mapping(frame.site())
+                            && Some(candidate.address) != chained)
+                }
                 Calls::Nothing | Calls::Unseen => false,
             };
             if is_possible && let Some(caller) = self.by_scan(candidate, registers) {

@@ -75,6 +75,16 @@ pub(crate) fn from_instructions(space: &AddressSpace, graph: &Graph, frame: Fram
     let node = graph.node_for(frame.address, frame.is_exact)?;
     let saved = Layout::of(cpu, graph).saved(graph, node, |base| base != cpu.fp || has_fp)?;
     let pushed = cpu.pushed_by_call() as i64;
+    // Only `clone` pops more than it pushed, on a new thread's stack, where it has no caller.
+    if saved.base == cpu.sp && saved.height < 0 {
+        let return_address = cpu.link.unwrap_or(Reg::PC);
+        return Some(Row {
+            cfa: Cfa::Offset(cpu.sp, 0),
+            registers: vec![(return_address, Recovery::Lost)],
+            return_address,
+            is_signal_frame: false,
+        });
+    }
     let rule = |offset: Option<i64>| offset.map_or(Recovery::Lost, |offset| Recovery::Saved(offset - pushed));
     let pushed_return = cpu.link.is_none().then_some((Reg::PC, Some(0)));
     Some(Row {

@@ -44,7 +44,8 @@ impl Case {
             "only" | "flags" => true,
             _ => panic!("{}: unknown header {key}", self.file),
         };
-        let mut misses: Vec<_> = self.header.iter().filter(|(key, wanted)| !holds(key, wanted)).map(|(key, _)| &**key).collect();
+        let mut misses: Vec<_> =
+            self.header.iter().filter(|(key, wanted)| !holds(key, wanted)).map(|(key, _)| &**key).collect();
         // An optimiser's own line table may give the load to the closing brace.
         let is_at = |line: u32| {
             let blamed = report.blamed_frame().filter(|frame| is_named(frame, stack[0])).and_then(|frame| frame.line);
@@ -60,8 +61,10 @@ fn check(toolchain: &Toolchain, levels: &[&str]) {
         return;
     }
     let cases = cases();
-    let fits = |case: &&Case| case.header.get("only").is_none_or(|only| [toolchain.arch, toolchain.name].contains(&&**only));
-    let runs: Vec<_> = cases.iter().filter(fits).flat_map(|case| levels.iter().map(move |level| (case, *level))).collect();
+    let fits =
+        |case: &&Case| case.header.get("only").is_none_or(|only| [toolchain.arch, toolchain.name].contains(&&**only));
+    let runs: Vec<_> =
+        cases.iter().filter(fits).flat_map(|case| levels.iter().map(move |level| (case, *level))).collect();
     let outcomes = in_parallel(&runs, |&(case, level)| {
         let script = toolchain.script(&case.file, level, case.header.get("flags").map_or("", |flags| flags))?;
         let mut workshop = Workshop::new();
@@ -69,7 +72,9 @@ fn check(toolchain: &Toolchain, levels: &[&str]) {
         let report = workshop.analyze("core", toolchain.options());
         crate::json::check_against_schema(&report);
         let misses = case.misses(&report, level != "0");
-        (!misses.is_empty()).then(|| format!("{} -O{level} misses {misses:?} in {}\n{}", case.file, workshop.keep().display(), report.text()))
+        (!misses.is_empty()).then(|| {
+            format!("{} -O{level} misses {misses:?} in {}\n{}", case.file, workshop.keep().display(), report.text())
+        })
     });
     let failures: Vec<_> = outcomes.into_iter().flatten().collect();
     assert!(failures.is_empty(), "{}", failures.join("\n"));

@@ -34,7 +34,10 @@ fn the_readme_shows_the_real_report() {
 #[test]
 fn several_dumps_give_one_report_a_line_and_a_bad_one_does_not_stop_the_rest() {
     let output = analyze(&["--json", "testdata/core.12653", "missing", "testdata/core.12653"]).output().unwrap();
-    let pids: Vec<_> = text(&output.stdout).lines().map(|line| serde_json::from_str::<coroner::Report>(line).unwrap().process.pid).collect();
+    let pids: Vec<_> = text(&output.stdout)
+        .lines()
+        .map(|line| serde_json::from_str::<coroner::Report>(line).unwrap().process.pid)
+        .collect();
     assert_eq!((pids, output.status.code()), (vec![Some(12653); 2], Some(1)));
     assert_eq!(text(&output.stderr), "analyze: missing: no such file; pass the path of a core dump\n");
 }
@@ -59,14 +62,20 @@ fn bad_input_gets_one_line() {
     }
     check_refusal(&analyze(&["testdata"]).output().unwrap(), "this is a folder");
     check_refusal(&analyze(&["--exe", "README.md", "testdata/core.12653"]).output().unwrap(), "not an ELF executable");
-    check_refusal(&analyze(&["--sysroot", "nowhere", "testdata/core.12653"]).output().unwrap(), "no such sysroot folder");
+    check_refusal(
+        &analyze(&["--sysroot", "nowhere", "testdata/core.12653"]).output().unwrap(),
+        "no such sysroot folder",
+    );
 }
 
 #[test]
 fn a_dump_without_read_permission_says_so() {
-    let Some(workshop) = Workshop::after(&["setpriv"], r#"cp "$TESTDATA/core.12653" core; chmod 0 core"#) else { return };
+    let Some(workshop) = Workshop::after(&["setpriv"], r#"cp "$TESTDATA/core.12653" core; chmod 0 core"#) else {
+        return;
+    };
     // Root reads any file, unless it gives that up.
-    let script = r#"[ $(id -u) != 0 ] || as="setpriv --bounding-set=-dac_override,-dac_read_search"; $as "$ANALYZE" core"#;
+    let script =
+        r#"[ $(id -u) != 0 ] || as="setpriv --bounding-set=-dac_override,-dac_read_search"; $as "$ANALYZE" core"#;
     check_refusal(&workshop.try_run(script), "no permission to read it");
 }
 
@@ -81,7 +90,8 @@ fn bad_usage_exits_with_2() {
 fn colour_is_for_terminals_that_want_it() {
     let Some(workshop) = Workshop::after(&["script"], "") else { return };
     let has_colour = |setting: &str, wrapper: &str| {
-        let command = format!("env -u CI -u NO_COLOR TERM=xterm {setting} {wrapper} '\"$ANALYZE\" \"$TESTDATA/core.12653\"'");
+        let command =
+            format!("env -u CI -u NO_COLOR TERM=xterm {setting} {wrapper} '\"$ANALYZE\" \"$TESTDATA/core.12653\"'");
         workshop.run(&command).contains('\x1b')
     };
     assert!(has_colour("", "script /dev/null -qc"));

@@ -16,7 +16,8 @@ fn seeded_damage() {
         for (index, (name, original)) in originals.iter().enumerate() {
             let mut bytes = original.clone();
             // Most of a core is zeros that nothing reads.
-            let used: Vec<_> = (0..bytes.len()).step_by(8).filter(|&at| bytes[at..].iter().take(8).any(|&byte| byte != 0)).collect();
+            let used: Vec<_> =
+                (0..bytes.len()).step_by(8).filter(|&at| bytes[at..].iter().take(8).any(|&byte| byte != 0)).collect();
             for _ in 0..if index as u64 == seed % 2 { random.usize(1..40) } else { 0 } {
                 let at = (used[random.usize(..used.len())] + random.usize(..8)).min(bytes.len() - 1);
                 let length = random.choice([1, 1, 1, 4, 8]).unwrap().min(bytes.len() - at);
@@ -29,7 +30,10 @@ fn seeded_damage() {
             std::fs::write(workshop.path(name), bytes).unwrap();
         }
         match Analyzer::new(Options::default()).unwrap().analyze(workshop.path("core.12653")) {
-            Ok(report) => explained += u64::from(report.crash.kind == Kind::NullDereference && !report.text().to_string().is_empty()),
+            Ok(report) => {
+                explained +=
+                    u64::from(report.crash.kind == Kind::NullDereference && !report.text().to_string().is_empty())
+            }
             Err(_) => refused += 1,
         }
     }

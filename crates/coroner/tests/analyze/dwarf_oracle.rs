@@ -15,7 +15,8 @@ fn lines_and_inlined_calls_agree_with_addr2line() {
 
         let bytes = std::fs::read(workshop.path("prog")).unwrap();
         let file = object::read::elf::ElfFile64::<object::LittleEndian>::parse(&*bytes).unwrap();
-        let section = |id: gimli::SectionId| file.section_by_name(id.name()).map_or(Ok(&[][..]), |section| section.data());
+        let section =
+            |id: gimli::SectionId| file.section_by_name(id.name()).map_or(Ok(&[][..]), |section| section.data());
         let dwarf = gimli::Dwarf::load(|id| section(id).map(|data| gimli::EndianSlice::new(data, gimli::LittleEndian)));
         let oracle = addr2line::Context::from_dwarf(dwarf.unwrap()).unwrap();
 
@@ -28,9 +29,17 @@ fn lines_and_inlined_calls_agree_with_addr2line() {
         for address in (code.address()..code.address() + code.size()).step_by(1 + code.size() as usize / 5000) {
             let mut calls = oracle.find_frames(address).skip_all_loads().unwrap();
             let expected: Vec<_> = std::iter::from_fn(|| calls.next().unwrap()).map(|call| call.location).collect();
-            let expected: Vec<_> = expected.into_iter().map(|place| place.map_or((None, None), |place| (place.file.map(name), place.line))).collect();
-            let found: Vec<_> = binary.locate(address).into_iter().map(|place| (place.file.as_deref().map(name), place.line)).collect();
-            assert_eq!(found, if expected.is_empty() { vec![(None, None)] } else { expected }, "{source} at {address:#x}");
+            let expected: Vec<_> = expected
+                .into_iter()
+                .map(|place| place.map_or((None, None), |place| (place.file.map(name), place.line)))
+                .collect();
+            let found: Vec<_> =
+                binary.locate(address).into_iter().map(|place| (place.file.as_deref().map(name), place.line)).collect();
+            assert_eq!(
+                found,
+                if expected.is_empty() { vec![(None, None)] } else { expected },
+                "{source} at {address:#x}"
+            );
             deepest = deepest.max(found.len());
         }
         assert!(deepest > 3);

@@ -11,7 +11,9 @@ const CHAIN: &str = "gcc -g -O1 chain.c -o prog; crash ./prog";
 fn compression_is_recognised_by_content() {
     let Some(workshop) = Workshop::after(&[CORES, "zstd", "lz4", "xz", "gzip"], CHAIN) else { return };
     for tool in ["zstd", "lz4", "xz", "gzip"] {
-        workshop.run(&format!("{tool} <core >whole.zst; (head -c 70000 core | {tool}; tail -c +70001 core | {tool}) >joined"));
+        workshop.run(&format!(
+            "{tool} <core >whole.zst; (head -c 70000 core | {tool}; tail -c +70001 core | {tool}) >joined"
+        ));
         check_chain(&workshop.analyze("whole.zst", Options::default()));
         check_chain(&workshop.analyze("joined", Options::default()));
     }
@@ -58,7 +60,8 @@ fn more_than_65535_segments() {
     const EXTRA: usize = 70_000;
     let core = std::fs::read(workshop.path("core")).unwrap();
     let count = usize::from(u16::from_le_bytes([core[56], core[57]]));
-    let mut table: Vec<u64> = core[64..][..count * 56].chunks(8).map(|word| u64::from_le_bytes(word.try_into().unwrap())).collect();
+    let mut table: Vec<u64> =
+        core[64..][..count * 56].chunks(8).map(|word| u64::from_le_bytes(word.try_into().unwrap())).collect();
     table.iter_mut().skip(1).step_by(7).for_each(|offset| *offset += EXTRA as u64 * 56);
     table.extend((0..EXTRA as u64).flat_map(|index| [1, 0, (1 << 32) + index * 0x2000, 0, 0, 0x1000, 0x1000]));
     let table: Vec<_> = table.iter().flat_map(|word| word.to_le_bytes()).collect();
@@ -93,12 +96,18 @@ fn a_snapshot_is_no_crash() {
     let script = "gcc -g -O1 chain.c -o prog; gdb -nx -batch -ex 'break settle' -ex run -ex 'gcore core' prog";
     let Some(workshop) = Workshop::after(&["gdb"], script) else { return };
     let report = workshop.report();
-    check!(report, report.crash.kind == Kind::NoCrash, report.crash.thread_id.is_none(), calls(&report, &["settle", "main"]));
+    check!(
+        report,
+        report.crash.kind == Kind::NoCrash,
+        report.crash.thread_id.is_none(),
+        calls(&report, &["settle", "main"])
+    );
 }
 
 #[test]
 fn i386_has_stacks_and_symbols() {
-    let script = "sed -i 's/long id/long long id/' chain.c; i686-linux-gnu-gcc -g -O1 -static chain.c -o prog; crash ./prog";
+    let script =
+        "sed -i 's/long id/long long id/' chain.c; i686-linux-gnu-gcc -g -O1 -static chain.c -o prog; crash ./prog";
     let Some(workshop) = Workshop::after(&[CORES, "i686-linux-gnu-gcc"], script) else { return };
     let report = workshop.report();
     check_chain_without_dwarf(&report);

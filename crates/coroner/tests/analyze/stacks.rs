@@ -17,7 +17,11 @@ fn without_tables_the_instructions_give_the_callers() {
     let frame_pointers = (&TOOLCHAINS[0], "gcc -O0 -fno-omit-frame-pointer", FoundBy::FramePointer);
     let arm = (&TOOLCHAINS[2], "aarch64-linux-gnu-gcc -mbranch-protection=pac-ret", FoundBy::FramePointer);
     for (toolchain, compiler, method) in [x86, frame_pointers, arm] {
-        let Some(workshop) = Workshop::after(toolchain.needs, &format!("{compiler} {NO_TABLES}; {} ./prog", toolchain.crash)) else { continue };
+        let Some(workshop) =
+            Workshop::after(toolchain.needs, &format!("{compiler} {NO_TABLES}; {} ./prog", toolchain.crash))
+        else {
+            continue;
+        };
         let report = workshop.analyze("core", toolchain.options());
         check_chain_without_dwarf(&report);
         check!(report, found_by(&report, "main") == method);
@@ -49,9 +53,17 @@ fn musl_has_no_tables_and_keeps_no_message() {
 #[test]
 fn generated_code_is_left_by_its_frame_pointer_or_by_a_scan() {
     for (flags, method) in [("-DFRAME_POINTER", FoundBy::FramePointer), ("", FoundBy::Scan)] {
-        let Some(workshop) = Workshop::after(&[CORES], &format!("gcc -g -O1 {flags} jit.c -o prog; crash ./prog")) else { return };
+        let Some(workshop) = Workshop::after(&[CORES], &format!("gcc -g -O1 {flags} jit.c -o prog; crash ./prog"))
+        else {
+            return;
+        };
         let report = workshop.report();
-        check!(report, report.crash.kind == Kind::NullDereference, calls(&report, &["enter", "main"]), found_by(&report, "enter") == method);
+        check!(
+            report,
+            report.crash.kind == Kind::NullDereference,
+            calls(&report, &["enter", "main"]),
+            found_by(&report, "enter") == method
+        );
     }
 }
 
@@ -63,7 +75,8 @@ fn handler_frames_stay_in_and_say_so() {
     let (handler, rest) = frames(&report).split_at(report.crash.frame.unwrap());
     check!(
         report,
-        handler.iter().all(|frame| frame.role == Role::Handler) && handler.iter().any(|frame| is_named(frame, "report")),
+        handler.iter().all(|frame| frame.role == Role::Handler)
+            && handler.iter().any(|frame| is_named(frame, "report")),
         rest[0].found_by == FoundBy::SignalFrame && rest[1].found_by == FoundBy::Cfi,
         report.crash.code.as_deref() == Some("SEGV_MAPERR"),
     );
@@ -76,7 +89,8 @@ fn a_smashed_return_address_ends_the_stack() {
     let report = workshop.report();
     check!(
         report,
-        report.crash.summary == "Return to a bad address in greet: the return address was overwritten with 0x7878787878787878",
+        report.crash.summary
+            == "Return to a bad address in greet: the return address was overwritten with 0x7878787878787878",
         report.crash.kind == Kind::BadJump && frames(&report).len() == 1,
     );
 }
@@ -88,16 +102,31 @@ fn deep_recursion_folds_and_keeps_both_ends() {
     let report = workshop.report();
     let (thread, cycle) = (&report.threads[0], &report.threads[0].cycles[0]);
     let unfolded = thread.frames.len() as u64 + (cycle.count - 1) * cycle.length as u64;
-    check!(report, thread.frames.len() < 12, cycle.length == 2, thread.frame_count == unfolded, unfolded > 500_000, calls(&report, &["main"]));
+    check!(
+        report,
+        thread.frames.len() < 12,
+        cycle.length == 2,
+        thread.frame_count == unfolded,
+        unfolded > 500_000,
+        calls(&report, &["main"])
+    );
 }
 
 #[test]
 fn threads_with_one_stack_are_listed_once() {
-    let Some(workshop) = Workshop::after(&[CORES], "gcc -g -O1 -pthread chain.c pool.c -o prog; crash ./prog") else { return };
+    let Some(workshop) = Workshop::after(&[CORES], "gcc -g -O1 -pthread chain.c pool.c -o prog; crash ./prog") else {
+        return;
+    };
     let report = workshop.report();
     check_chain(&report);
-    let waiting = report.threads.iter().filter(|thread| thread.frames.iter().any(|frame| is_named(frame, "wait_for_work")));
-    check!(report, waiting.count() == 50, report.text().to_string().contains("50 threads ("), report.text().to_string().lines().count() < 40);
+    let waiting =
+        report.threads.iter().filter(|thread| thread.frames.iter().any(|frame| is_named(frame, "wait_for_work")));
+    check!(
+        report,
+        waiting.count() == 50,
+        report.text().to_string().contains("50 threads ("),
+        report.text().to_string().lines().count() < 40
+    );
 }
 
 #[test]
@@ -106,7 +135,12 @@ fn rustc_crashed_by_a_procedural_macro() {
         crash $(rustc --print sysroot)/bin/rustc --edition=2021 --crate-type lib --extern explosive_macro=libexplosive_macro.so lib.rs";
     let Some(workshop) = Workshop::after(&[CORES], script) else { return };
     let report = workshop.report();
-    check!(report, report.crash.kind == Kind::NullDereference, is_named(report.blamed_frame().unwrap(), "explode"), calls(&report, &["rustc_expand"]));
+    check!(
+        report,
+        report.crash.kind == Kind::NullDereference,
+        is_named(report.blamed_frame().unwrap(), "explode"),
+        calls(&report, &["rustc_expand"])
+    );
 }
 
 #[test]

@@ -8,12 +8,21 @@ use crate::support::*;
 const REBUILD: &str = "sed 's/settle/innocent/g; s/amount + 1/amount + 2/' chain.c >decoy.c";
 
 fn check_after(tools: &[&str], script: &str) {
-    Workshop::after(&[&[CORES], tools].concat(), &format!("{script}; crash ./prog")).inspect(|workshop| check_chain(&workshop.report()));
+    Workshop::after(&[&[CORES], tools].concat(), &format!("{script}; crash ./prog"))
+        .inspect(|workshop| check_chain(&workshop.report()));
 }
 
 #[test]
 fn every_version_of_dwarf() {
-    for flags in ["-gdwarf-2", "-gdwarf-3", "-gdwarf-4", "-gdwarf-5", "-gdwarf-5 -gdwarf64", "-g -flto", "-g -gdwarf-4 -fdebug-types-section"] {
+    for flags in [
+        "-gdwarf-2",
+        "-gdwarf-3",
+        "-gdwarf-4",
+        "-gdwarf-5",
+        "-gdwarf-5 -gdwarf64",
+        "-g -flto",
+        "-g -gdwarf-4 -fdebug-types-section",
+    ] {
         check_after(&[], &format!("gcc {flags} -O1 -fno-ipa-cp -fno-ipa-sra chain.c -o prog"));
     }
 }
@@ -21,7 +30,10 @@ fn every_version_of_dwarf() {
 #[test]
 fn compressed_sections() {
     for format in ["zlib", "zlib-gnu", "zstd"] {
-        check_after(&["llvm-objcopy-19"], &format!("gcc -g -O1 chain.c -o prog; objcopy --compress-debug-sections={format} prog"));
+        check_after(
+            &["llvm-objcopy-19"],
+            &format!("gcc -g -O1 chain.c -o prog; objcopy --compress-debug-sections={format} prog"),
+        );
     }
 }
 
@@ -44,7 +56,10 @@ fn split_dwarf() {
         for compiler in ["gcc", "clang-19"] {
             let build = format!("{compiler} -gdwarf-{version} -gsplit-dwarf -O1 -c chain.c; gcc chain.o -o prog");
             check_after(&[compiler], &build);
-            check_after(&[compiler, "llvm-dwp-19"], &format!("{build}; llvm-dwp-19 chain.dwo -o prog.dwp; rm chain.dwo"));
+            check_after(
+                &[compiler, "llvm-dwp-19"],
+                &format!("{build}; llvm-dwp-19 chain.dwo -o prog.dwp; rm chain.dwo"),
+            );
         }
     }
 }
@@ -52,15 +67,21 @@ fn split_dwarf() {
 #[test]
 fn dwz() {
     for flags in ["", "--dwarf-5"] {
-        check_after(&["dwz"], &format!("gcc -g -O1 chain.c -o prog; cp prog twin; dwz {flags} -m common.debug prog twin"));
+        check_after(
+            &["dwz"],
+            &format!("gcc -g -O1 chain.c -o prog; cp prog twin; dwz {flags} -m common.debug prog twin"),
+        );
     }
 }
 
 #[test]
 fn a_symbol_table_alone_and_mini_debug_info() {
-    let mini = "objcopy --only-keep-debug prog mini; xz mini; strip prog; objcopy --add-section .gnu_debugdata=mini.xz prog";
+    let mini =
+        "objcopy --only-keep-debug prog mini; xz mini; strip prog; objcopy --add-section .gnu_debugdata=mini.xz prog";
     for (tools, change) in [(&[CORES][..], "true"), (&[CORES, "xz"], mini)] {
-        let Some(workshop) = Workshop::after(tools, &format!("gcc -O1 chain.c -o prog; {change}; crash ./prog")) else { continue };
+        let Some(workshop) = Workshop::after(tools, &format!("gcc -O1 chain.c -o prog; {change}; crash ./prog")) else {
+            continue;
+        };
         let report = workshop.report();
         check_chain_without_dwarf(&report);
         check!(report, report.modules[0].symbols == Some(Symbols::SymbolTable));
@@ -70,12 +91,14 @@ fn a_symbol_table_alone_and_mini_debug_info() {
 #[test]
 fn no_section_headers() {
     let script = "gcc -O1 -rdynamic chain.c -o prog; llvm-objcopy-19 --strip-sections prog; crash ./prog";
-    Workshop::after(&[CORES, "llvm-objcopy-19"], script).inspect(|workshop| check_chain_without_dwarf(&workshop.report()));
+    Workshop::after(&[CORES, "llvm-objcopy-19"], script)
+        .inspect(|workshop| check_chain_without_dwarf(&workshop.report()));
 }
 
 #[test]
 fn a_missing_binary_is_rebuilt_from_a_core_that_holds_it() {
-    let script = "gcc -O1 -rdynamic chain.c -o prog; crash sh -c 'echo 0x3f >/proc/self/coredump_filter; exec ./prog'; rm prog";
+    let script =
+        "gcc -O1 -rdynamic chain.c -o prog; crash sh -c 'echo 0x3f >/proc/self/coredump_filter; exec ./prog'; rm prog";
     Workshop::after(&[KERNEL_CORES], script).inspect(|workshop| check_chain_without_dwarf(&workshop.report()));
 }
 
@@ -97,7 +120,8 @@ fn symbols_folders_in_any_layout() {
 fn a_rebuilt_program_is_never_used() {
     for id in ["sha1", "none"] {
         let build = format!("gcc -g -O1 -Wl,--build-id={id}");
-        let script = format!("{build} chain.c -o prog; crash ./prog; mv prog original; {REBUILD}; {build} decoy.c -o prog");
+        let script =
+            format!("{build} chain.c -o prog; crash ./prog; mv prog original; {REBUILD}; {build} decoy.c -o prog");
         let Some(workshop) = Workshop::after(&[CORES], &script) else { return };
         let report = workshop.report();
         check!(report, warns(&report, "build-id-mismatch"), !calls(&report, &["innocent"]));
@@ -116,7 +140,11 @@ fn a_core_without_build_ids_says_that_nothing_is_verified() {
 
 #[test]
 fn beside_the_core_and_through_a_sysroots_absolute_links() {
-    let Some(workshop) = Workshop::after(&[CORES], "mkdir bin; gcc -g -O1 chain.c -o bin/prog; crash bin/prog; mv bin/prog .") else { return };
+    let Some(workshop) =
+        Workshop::after(&[CORES], "mkdir bin; gcc -g -O1 chain.c -o bin/prog; crash bin/prog; mv bin/prog .")
+    else {
+        return;
+    };
     check_chain(&workshop.report());
     workshop.run(r#"mkdir -p "root$PWD" root/store; mv prog root/store/v1; ln -s /store "root$PWD/bin"; ln -s ../../../store/v1 root/store/prog"#);
     check_chain(&workshop.analyze("core", Options::default().sysroot(workshop.path("root"))));
@@ -140,6 +168,9 @@ fn a_library_that_lld_linked_and_the_program_also_maps_as_data() {
 
 #[test]
 fn a_fifo_in_a_binarys_place_is_not_opened() {
-    let Some(workshop) = Workshop::after(&[CORES], "gcc -g -O1 chain.c -o prog; crash ./prog; rm prog; mkfifo prog") else { return };
+    let Some(workshop) = Workshop::after(&[CORES], "gcc -g -O1 chain.c -o prog; crash ./prog; rm prog; mkfifo prog")
+    else {
+        return;
+    };
     assert!(warns(&workshop.report(), "missing-binary"));
 }

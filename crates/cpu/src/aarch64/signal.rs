@@ -25,7 +25,11 @@ fn read(memory: &dyn Memory, sp: u64) -> Option<SignalFrame> {
     Some(SignalFrame {
         registers: AARCH64.registers_in_order(&ORDER, &context[8..]),
         siginfo: Some(sp),
-        trap: syndrome.and_then(|record| trap(little_endian(&record[8..]), little_endian(&context))),
+        trap: match (syndrome, little_endian(&context)) {
+            (Some(record), address) => trap(little_endian(&record[8..]), address),
+            // qemu-user writes the address alone. The instruction gives the direction.
+            (None, address) => (address != 0).then_some(Trap::Page(address, Direction::Read)),
+        },
     })
 }
 

@@ -129,6 +129,10 @@ impl Layout {
         let path: Vec<_> = std::iter::successors(reached_from, |&node| self.pointers[node]?.reached_from).collect();
         let mut state = State::on_entry(cpu);
         path.into_iter().rev().for_each(|earlier| state.execute(cpu, graph, earlier));
+        // By the time that a caller is unwound, its call has overwritten the link register.
+        if matches!(graph[node].flow, Flow::Call(_)) {
+            state.execute(cpu, graph, node);
+        }
         let moved = cpu.callee_saved.iter().chain(cpu.link).filter(|&r| state.get(r) != Some(Value::Callers(r)));
         let place = |register| state.saves.iter().find(|(saved, slot)| *saved == register && is_from_entry(slot));
         let registers = moved.map(|register| (register, place(register).map(|(_, slot)| slot.offset))).collect();

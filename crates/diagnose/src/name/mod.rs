@@ -3,7 +3,9 @@
 //! A value may have several true names: a variable, and the path that it was loaded by. All are collected. The one
 //! that the faulting line uses is best, then the nearest. Where the candidates contradict each other, there is none.
 
+mod aliases;
 mod objects;
+mod offset;
 mod paths;
 mod term;
 mod variables;
@@ -11,6 +13,7 @@ mod variables;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
+use cpu::Op;
 use rustc_hash::FxHashMap;
 use symbols::dwarf::{Language, Scope, Shape, Type};
 use term::{Pointer, Term};
@@ -31,24 +34,39 @@ pub(crate) struct Named {
     term: Term,
     /// `None` where only a symbol gave the name.
     pub ty: Option<Type>,
-    /// For anything that is used as a pointer: how, and to what.
-    pointer: Option<(Pointer, Option<Type>)>,
+    /// For anything that is used as a pointer.
+    pointer: Option<Pointee>,
     /// How many inlined calls outside the frame asked about its variable is.
     pub outwards: usize,
     /// Whether it picks one member of a union, or one variant of an enum.
     is_through_union: bool,
 }
 
+#[derive(Clone)]
+struct Pointee {
+    style: Pointer,
+    /// `None` for `void`.
+    target: Option<Type>,
+    /// For an iterator, the bytes of the container's node that come before the element.
+    header: u64,
+}
+
+impl Pointee {
+    fn new(style: Pointer, target: Option<Type>) -> Pointee {
+        Pointee { style, target, header: 0 }
+    }
+}
+
 impl Named {
     fn new(term: Term, ty: Option<Type>, language: Language) -> Named {
         let pointer = ty.as_ref().and_then(|ty| match ty.shape() {
-            Shape::Reference(target) => Some((Pointer::Invisible, Some(target))),
+            Shape::Reference(target) => Some(Pointee::new(Pointer::Invisible, Some(target))),
             Shape::Pointer(target)
                 if language == Language::Rust && ty.bare_name().is_some_and(|name| !name.starts_with('*')) =>
             {
-                Some((Pointer::Automatic, target))
+                Some(Pointee::new(Pointer::Automatic, target))
             }
-            Shape::Pointer(target) => Some((Pointer::Raw, target)),
+            Shape::Pointer(target) => Some(Pointee::new(Pointer::Raw, target)),
             _ => None,
         });
         Named { term, ty, pointer, outwards: 0, is_through_union: false }
@@ -57,6 +75,10 @@ impl Named {
     /// Whether the source could contain it.
     pub fn is_expression(&self) -> bool {
         !matches!(self.term, Term::Vtable(_))
+    }
+
+    pub fn is_reference(&self) -> bool {
+        self.pointer.as_ref().is_some_and(|pointee| pointee.style == Pointer::Invisible)
     }
 
     pub fn is_pointer(&self) -> bool {
@@ -114,12 +136,47 @@ impl<'a> Namer<'a> {
     }
 
     pub fn name(&self, value: &Value) -> Option<Named> {
-        self.best(self.candidates(value).to_vec())
+        self.best(self.current(value).to_vec())
+    }
+
+    pub fn is_pointer(&self, value: &Value) -> bool {
+        self.name(value).is_some_and(|named| named.is_pointer())
+    }
+
+    /// The names that are still true. Once `queue->head` has been incremented, it no longer names the old index.
+    fn current(&self, value: &Value) -> Rc<[Named]> {
+        match value.widths().any(|value| value.overwritten_by(self.scene.space).is_some()) {
+            true => value.widths().flat_map(|value| self.variables_holding(value)).collect(),
+            false => self.candidates(value),
+        }
+    }
+
+    /// The name of a divisor, which may be a difference.
+    pub fn name_number(&self, value: &Value) -> Option<Named> {
+        self.name(value).or_else(|| match &value.source {
+            Source::Binary(op @ (Op::Add | Op::Subtract), left, right) if value.frame <= self.frame => {
+                let left = self.name(left).filter(|left| !left.is_pointer())?;
+                let term = match (op, right.constant(), self.name(right)) {
+                    (Op::Subtract, _, Some(right)) if right.outwards == left.outwards => {
+                        Term::Minus(Box::new(left.term.clone()), Box::new(right.term))
+                    }
+                    (Op::Add, Some(constant), None) => Term::Plus(Box::new(left.term.clone()), constant as i64),
+                    _ => return None,
+                };
+                Some(Named { term, ..left })
+            }
+            _ => None,
+        })
     }
 
     /// The name of `pointer`, through which `address` was accessed, and the field that was accessed.
     pub fn name_pointer(&self, pointer: &Value, address: &Value) -> Option<(Named, Option<report::Field>)> {
-        let candidates = self.candidates(pointer);
+        let mut candidates = self.current(pointer);
+        // If it has only just been overwritten, perhaps in a race, the line's own name for it is still the answer.
+        let is_place_certain = matches!(&pointer.source, Source::Load(place, _) if place.number.is_some());
+        if candidates.is_empty() && is_place_certain && pointer.overwritten_by(self.scene.space).is_some() {
+            candidates = self.candidates(pointer).iter().filter(|named| self.is_on_line(named)).cloned().collect();
+        }
         let field = |named: &Named| self.field(named, pointer, address);
         // Of a union's members, only those that can be accessed so are in question.
         let fitting = candidates.iter().filter(|named| !named.is_through_union || field(named).is_some());
@@ -167,11 +224,10 @@ impl<'a> Namer<'a> {
         } else if let Some(narrow) = value.narrow() {
             found.extend(self.candidates(narrow).iter().cloned());
         }
-        let mut seen = Vec::new();
-        found.retain(|named| {
-            !seen.contains(&named.term) && (seen.push(named.term.clone()), seen.len() <= MOST_CANDIDATES).1
-        });
-        let found: Rc<[Named]> = found.into();
+        let is_first =
+            |&(index, named): &(usize, &Named)| found[..index].iter().all(|earlier| earlier.term != named.term);
+        let found: Rc<[Named]> =
+            found.iter().enumerate().filter(is_first).take(MOST_CANDIDATES).map(|(_, named)| named.clone()).collect();
         self.known.borrow_mut().insert(value, found.clone());
         found
     }
@@ -184,7 +240,7 @@ impl<'a> Namer<'a> {
             // A name that every possibility has is true whichever it was.
             Source::Either(alternatives) => {
                 let has =
-                    |value: &Value, named: &Named| self.candidates(value).iter().any(|other| other.term == named.term);
+                    |value: &Value, named: &Named| self.current(value).iter().any(|other| other.term == named.term);
                 let first = self.candidates(&alternatives[0]);
                 first.iter().filter(|named| alternatives[1..].iter().all(|value| has(value, named))).cloned().collect()
             }
@@ -194,7 +250,7 @@ impl<'a> Namer<'a> {
 
     fn result_of(&self, callee: &crate::trace::Callee) -> Option<Named> {
         if let Some(function) = callee.pointer.as_ref().and_then(|pointer| self.name(pointer))
-            && let Some((_, Some(target))) = &function.pointer
+            && let Some(Pointee { target: Some(target), .. }) = &function.pointer
             && let Shape::Function(result) = target.shape()
         {
             let call = Named::new(Term::Call(Box::new(function.term.clone())), Some(result?), self.language);

@@ -4,9 +4,9 @@ use cpu::Op;
 use symbols::dwarf::Place;
 use symbols::{Import, Symbol};
 
-use super::paths::Offset;
+use super::offset::Offset;
 use super::{Named, Namer, Term};
-use crate::trace::{Source, Value, pointer};
+use crate::trace::{Source, Value};
 
 /// How many additions an address is followed through.
 const MOST_ADDITIONS: usize = 8;
@@ -14,11 +14,16 @@ const MOST_ADDITIONS: usize = 8;
 impl Namer<'_> {
     /// The names of the `size` bytes at `address`.
     pub(super) fn stored_at(&self, address: &Value, size: u64) -> Vec<Named> {
-        self.relative_to(address, &Offset::default(), size, 0)
+        let traced = self.relative_to(address, &Offset::default(), size, 0);
+        if traced.iter().any(|named| self.line.is_none() || self.is_on_line(named)) {
+            traced
+        } else {
+            [traced, self.aliases(address, size)].concat()
+        }
     }
 
     fn relative_to<'v>(&self, base: &'v Value, offset: &Offset<'v>, size: u64, depth: usize) -> Vec<Named> {
-        let pointers = self.candidates(base);
+        let pointers = self.current(base);
         let mut found: Vec<_> = pointers.iter().flat_map(|pointer| self.through(pointer, offset, Some(size))).collect();
         if depth == MOST_ADDITIONS {
             return found;
@@ -31,7 +36,7 @@ impl Namer<'_> {
                 [further(left, self.added(offset, right, 1)), further(right, self.added(offset, left, 1))].concat()
             }
             Source::Binary(Op::Subtract, left, right) => further(left, self.added(offset, right, u64::MAX)),
-            Source::Either(_) if let Some(start) = pointer::start_of_loop(base) => {
+            Source::Stepped(start) => {
                 let moved =
                     base.number.zip(start.presumed(self.scene.space)).map(|(now, start)| now.wrapping_sub(start));
                 moved.map(|moved| further(start, offset.stepped(moved))).unwrap_or_default()
@@ -91,7 +96,13 @@ impl Namer<'_> {
 
     fn in_symbol(&self, symbol: &Symbol, in_file: Option<u64>, offset: &Offset, size: u64) -> Vec<Named> {
         match self.scopes.first().and_then(|scope| scope.global(&symbol.name, in_file)) {
-            Some((name, ty)) => self.inside(&Named::new(Term::Name(name), Some(ty), self.language), offset, Some(size)),
+            Some((name, ty)) => {
+                // An inlined function can read a global whose name a local hides.
+                let is_hidden =
+                    self.locals.iter().any(|local| local.variable.name == name && !local.variable.is_static());
+                let name = if is_hidden { format!("::{name}") } else { name };
+                self.inside(&Named::new(Term::Name(name), Some(ty), self.language), offset, Some(size))
+            }
             // Without a type, only the whole variable has a name.
             None if offset.is_zero() && symbol.range.end - symbol.range.start == size => {
                 vec![Named::new(Term::Name(symbols::demangle(&symbol.name)), None, self.language)]

@@ -1,126 +1,17 @@
 //! From an offset in an object to a path of fields and indexes.
 
-use cpu::Op;
 use report::build;
 use symbols::dwarf::{Language, Member, Shape, Type};
 
-use super::{Named, Namer, Pointer, Term};
+use super::offset::{Goal, Offset};
+use super::{Named, Namer, Pointee, Pointer, Term};
 use crate::library::{self, Wrapper};
 use crate::trace::{Source, Value};
 
 /// Deeper than any real type, and the end of a cyclic one.
 const DEEPEST: usize = 24;
 
-/// A constant, plus values that each have a scale.
-#[derive(Clone, Default)]
-pub(super) struct Offset<'v> {
-    constant: u64,
-    terms: Vec<(&'v Value, u64)>,
-    /// Whether a loop added to it, which shows that the pointer is to an array.
-    is_stepped: bool,
-}
-
-impl<'v> Offset<'v> {
-    pub fn plus(&self, constant: u64) -> Offset<'v> {
-        Offset { constant: self.constant.wrapping_add(constant), ..self.clone() }
-    }
-
-    pub fn stepped(&self, by: u64) -> Offset<'v> {
-        Offset { is_stepped: true, ..self.plus(by) }
-    }
-
-    pub fn is_zero(&self) -> bool {
-        self.constant == 0 && self.terms.is_empty()
-    }
-
-    fn total(&self) -> Option<u64> {
-        self.terms
-            .iter()
-            .try_fold(self.constant, |sum, (value, scale)| Some(sum.wrapping_add(value.number?.wrapping_mul(*scale))))
-    }
-
-    /// The whole offset or, where an index is unknown, that of the array's first element.
-    pub fn likeliest(&self) -> u64 {
-        self.total().unwrap_or(self.constant)
-    }
-
-    /// Removes the first unscaled term for which `recognise` has an answer.
-    pub fn take_term<T>(&self, recognise: impl Fn(&Value) -> Option<T>) -> Option<(T, Offset<'v>)> {
-        let mut terms = self.terms.iter().enumerate().filter(|(_, (_, scale))| *scale == 1);
-        let (index, found) = terms.find_map(|(index, (value, _))| Some((index, recognise(value)?)))?;
-        let mut rest = self.clone();
-        rest.terms.remove(index);
-        Some((found, rest))
-    }
-}
-
-/// What is left to explain on the way down a type.
-#[derive(Clone)]
-struct Goal<'v> {
-    at: u64,
-    indexes: Vec<(&'v Value, u64)>,
-    /// Whether `at` includes what the indexes add.
-    is_total: bool,
-    size: Option<u64>,
-    depth: usize,
-}
-
-impl<'v> Goal<'v> {
-    /// By the indexes' values if they are known, then by their scales alone, which also fits an index out of bounds.
-    fn attempts(offset: &Offset<'v>, size: Option<u64>) -> impl Iterator<Item = Goal<'v>> {
-        let goal = |at, is_total| Goal { at, indexes: offset.terms.clone(), is_total, size, depth: 0 };
-        let symbolic = (!offset.terms.is_empty()).then(|| goal(offset.constant, false));
-        offset.total().map(|total| goal(total, true)).into_iter().chain(symbolic)
-    }
-
-    fn inside(&self, offset: u64) -> Goal<'v> {
-        Goal { at: self.at.wrapping_sub(offset), depth: self.depth + 1, ..self.clone() }
-    }
-
-    fn is_met(&self, size: Option<u64>) -> bool {
-        let is_explained = self.indexes.iter().all(|&(_, scale)| self.is_total && scale == 1);
-        self.at == 0 && is_explained && (self.size.is_none() || self.size == size)
-    }
-}
-
 impl Namer<'_> {
-    /// `offset + value * scale`, taken apart as far as the values that variables hold.
-    pub(super) fn added<'v>(&self, offset: &Offset<'v>, value: &'v Value, scale: u64) -> Offset<'v> {
-        let is_variable = || !self.variables_holding(value).is_empty();
-        match &value.source {
-            _ if let Some(constant) = value.constant().filter(|_| !is_variable()) => {
-                offset.plus(constant.wrapping_mul(scale))
-            }
-            Source::Binary(Op::Add, left, right) if !is_variable() => {
-                self.added(&self.added(offset, left, scale), right, scale)
-            }
-            Source::Binary(Op::Subtract, left, right) if !is_variable() => {
-                self.added(&self.added(offset, left, scale), right, scale.wrapping_neg())
-            }
-            Source::Binary(Op::Multiply, left, right) if let Some(by) = right.constant().filter(|_| !is_variable()) => {
-                self.added(offset, left, scale.wrapping_mul(by))
-            }
-            _ => {
-                // Compilers multiply by adding a value to itself.
-                let mut sum = offset.clone();
-                match sum.terms.iter_mut().find(|(term, _)| term.is_same_as(value) && term.number == value.number) {
-                    Some((_, total)) => *total = total.wrapping_add(scale),
-                    None => sum.terms.push((value, scale)),
-                }
-                sum
-            }
-        }
-    }
-
-    /// The name and value of the one variable index that was added to `pointer` on the way to `address`.
-    pub fn index(&self, pointer: &Value, address: &Value) -> Option<(String, i64)> {
-        let offset = self.added(&Offset::default(), address, 1);
-        let mut indexes = offset.terms.iter().map(|&(term, _)| term).filter(|&term| !std::ptr::eq(term, pointer));
-        let index = indexes.next().filter(|_| indexes.next().is_none())?;
-        let named = self.name(index).filter(|named| !named.is_pointer() && named.outwards == 0)?;
-        Some((self.spell(&named), index.number? as i64))
-    }
-
     /// The scalars and pointers that start at an offset in `object`.
     pub(super) fn parts_at(&self, object: Named, offset: u64, size: Option<u64>) -> Vec<Named> {
         self.inside(&object, &Offset::default().plus(offset), size)
@@ -135,10 +26,12 @@ impl Namer<'_> {
 
     /// The same, in what `pointer` points to: one object, or an array of them.
     pub(super) fn through(&self, pointer: &Named, offset: &Offset, size: Option<u64>) -> Vec<Named> {
-        let Some((style, Some(target))) = pointer.pointer.as_ref().filter(|_| pointer.is_expression()) else {
+        let Some(Pointee { style, target: Some(target), header }) =
+            pointer.pointer.as_ref().filter(|_| pointer.is_expression())
+        else {
             return Vec::new();
         };
-        let target = &target.defined(self.class_search.get());
+        let (target, offset) = (&target.defined(self.class_search.get()), &offset.plus(header.wrapping_neg()));
         let attempt = |goal: Goal| {
             if let Term::Data(sequence) = &pointer.term {
                 return self.element(&Named { term: (**sequence).clone(), ..pointer.clone() }, target, None, &goal);
@@ -165,18 +58,19 @@ impl Namer<'_> {
 
     /// The field that `address` names, given that it was computed from `pointer`, which has this name.
     pub(super) fn field(&self, named: &Named, pointer: &Value, address: &Value) -> Option<report::Field> {
-        let (_, target) = named.pointer.as_ref()?;
-        let parent = target
-            .as_ref()
-            .filter(|target| matches!(target.shape(), Shape::Record) && library::wrapper(target).is_none())?;
+        let target = named.pointer.as_ref().filter(|pointee| pointee.header == 0)?.target.as_ref();
+        let parent =
+            target.filter(|target| matches!(target.shape(), Shape::Record) && library::wrapper(target).is_none())?;
         let root = Named::new(Term::Name(String::new()), Some(parent.clone()), self.language);
         let offset = address.number?.wrapping_sub(pointer.number?);
         let [part] = &self.parts_at(root, offset, None)[..] else { return None };
         let name = self.spell(part).strip_prefix('.').filter(|_| part.is_expression())?.to_owned();
+        // A smart pointer calls its target `element_type`.
+        let bare = parent.bare_name().filter(|_| self.language == Language::Cpp);
         Some(build!(report::Field {
             name,
             r#type: part.ty.as_ref()?.name(self.language),
-            parent: parent.name(self.language).trim_start_matches("const ").into()
+            parent: bare.unwrap_or_else(|| parent.name(self.language).trim_start_matches("const ").into())
         }))
     }
 
@@ -192,31 +86,36 @@ impl Namer<'_> {
         let Some(ty) = object.ty.as_ref().filter(|_| goal.depth < DEEPEST) else { return Vec::new() };
         let ty = &ty.defined(self.class_search.get());
         let word = Some(u64::from(self.scene.space.cpu.word));
-        let as_pointer = |offset, term, style, target| {
+        let as_pointer = |offset, term, pointee| {
             Vec::from_iter(goal.inside(offset).is_met(word).then(|| Named {
                 term,
-                pointer: Some((style, target)),
+                pointer: Some(pointee),
                 ..object.clone()
             }))
         };
         match ty.shape() {
             Shape::Array(element, length) => self.element(object, &element, length.filter(|&length| length > 1), goal),
             Shape::Record => match library::wrapper(ty) {
-                Some(Wrapper::Pointer { offset, target }) => {
+                Some(Wrapper::Pointer { offset, target, header }) => {
                     let style = if self.language == Language::Rust { Pointer::Automatic } else { Pointer::Raw };
-                    as_pointer(offset, object.term.clone(), style, target)
+                    as_pointer(offset, object.term.clone(), Pointee { style, target, header })
                 }
                 Some(Wrapper::Sequence(sequence)) => as_pointer(
                     sequence.start,
                     Term::Data(Box::new(object.term.clone())),
-                    Pointer::Raw,
-                    Some(sequence.element),
+                    Pointee::new(Pointer::Raw, Some(sequence.element)),
                 ),
                 Some(Wrapper::Transparent(member)) => {
                     self.descend(&self.part(object, object.term.clone(), &member.ty), &goal.inside(member.offset))
                 }
                 Some(Wrapper::Opaque) => Vec::new(),
-                None => ty.members().iter().flat_map(|member| self.member(object, ty, member, goal)).collect(),
+                None => {
+                    let fixed = ty.members().into_iter().map(|member| (member, goal.clone()));
+                    let members = fixed.chain(
+                        ty.virtual_bases().into_iter().filter_map(|(base, slot)| at_virtual_base(base, slot, goal)),
+                    );
+                    members.flat_map(|(member, goal)| self.member(object, ty, &member, &goal)).collect()
+                }
             },
             _ => Vec::from_iter(goal.is_met(ty.size()).then(|| object.clone())),
         }
@@ -245,6 +144,11 @@ impl Namer<'_> {
             Some(_) if member.variant.is_some() => return Vec::new(),
             Some("__0") if ty.bare_name().as_deref() == Some("Some") => object.term.clone(),
             Some(name) if name.starts_with("_vptr") => Term::Vtable(whole()),
+            // What a lambda captured is a field of its closure, but a plain variable in its source.
+            Some(name) if self.is_closure(object, ty) => Term::Name(name.strip_prefix("__").unwrap_or(name).into()),
+            Some(name) if goal.hidden.iter().any(|hidden| hidden == name) => {
+                Term::Field(whole(), format!("{}::{name}", ty.bare_name().unwrap_or_default()))
+            }
             Some(name) if self.language == Language::Rust => {
                 Term::Field(whole(), name.strip_prefix("__").unwrap_or(name).into())
             }
@@ -252,7 +156,16 @@ impl Namer<'_> {
         };
         let part =
             Named { is_through_union: object.is_through_union || ty.is_union(), ..self.part(object, term, &member.ty) };
-        self.descend(&part, &goal.inside(member.offset))
+        let own_names = || ty.members().into_iter().filter_map(|member| member.name);
+        let hidden = if member.name.is_none() { own_names().chain(goal.hidden.clone()).collect() } else { Vec::new() };
+        self.descend(&part, &Goal { hidden, ..goal.inside(member.offset) })
+    }
+
+    fn is_closure(&self, object: &Named, ty: &Type) -> bool {
+        let is_unnamed = || ty.bare_name().is_none_or(|name| name.starts_with("<lambda"));
+        matches!(object.term.identifiers()[..], ["__closure" | "this"])
+            && self.language == Language::Cpp
+            && is_unnamed()
     }
 
     fn element(&self, array: &Named, element: &Type, length: Option<u64>, goal: &Goal) -> Vec<Named> {
@@ -272,6 +185,7 @@ impl Namer<'_> {
                 0 => named.term,
                 by => Term::Plus(Box::new(named.term), by as i64),
             },
+            None if let Some(counter) = goal.is_stepped.then(|| self.counter(position)).flatten() => counter.term,
             None if goal.is_total || variable.is_none() => Term::Name(position.to_string()),
             None if let Some(number) = variable.and_then(|value| value.number) => {
                 Term::Name((position.wrapping_add(number) as i64).to_string())
@@ -280,4 +194,19 @@ impl Namer<'_> {
         };
         self.descend(&self.part(array, Term::Index(Box::new(array.term.clone()), Box::new(index)), element), &inner)
     }
+}
+
+/// A virtual base is as far into its object as the vtable says, `slot` bytes before where the object points into it.
+fn at_virtual_base<'v>(base: Type, slot: u64, goal: &Goal<'v>) -> Option<(Member, Goal<'v>)> {
+    let reads_slot = |value: &Value| match &value.source {
+        Source::Load(address, _) => {
+            matches!(&address.source, Source::Binary(cpu::Op::Add, _, by) if by.constant() == Some(slot.wrapping_neg()))
+        }
+        _ => false,
+    };
+    let mut goal = goal.clone();
+    let index = goal.indexes.iter().position(|&(value, scale)| scale == 1 && reads_slot(value))?;
+    let (distance, _) = goal.indexes.remove(index);
+    let offset = if goal.is_total { distance.number? } else { 0 };
+    Some((Member { name: None, ty: base, offset, bits: None, variant: None }, goal))
 }

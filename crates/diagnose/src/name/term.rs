@@ -12,6 +12,7 @@ pub(crate) enum Term {
     Index(Box<Term>, Box<Term>),
     /// An index with a constant added.
     Plus(Box<Term>, i64),
+    Minus(Box<Term>, Box<Term>),
     Call(Box<Term>),
     /// The pointer to the first element of a vector, string or slice.
     Data(Box<Term>),
@@ -51,6 +52,7 @@ impl Term {
             Term::Plus(index, by) => {
                 format!("{} {} {}", index.spell(language), if *by < 0 { '-' } else { '+' }, by.unsigned_abs())
             }
+            Term::Minus(left, right) => format!("{} - {}", left.spell(language), right.spell(language)),
             Term::Call(function) => format!("{}()", function.operand(language)),
             Term::Data(sequence) => {
                 let method = if language == Language::Rust { "as_ptr()" } else { "data()" };
@@ -80,7 +82,7 @@ impl Term {
         match self {
             Term::Name(name) => vec![name],
             Term::Field(inner, field) => [inner.identifiers(), vec![field]].concat(),
-            Term::Index(array, index) => [array.identifiers(), index.identifiers()].concat(),
+            Term::Index(left, right) | Term::Minus(left, right) => [left.identifiers(), right.identifiers()].concat(),
             Term::Target(inner, _)
             | Term::Plus(inner, _)
             | Term::Call(inner)

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use symbols::dwarf::{Machine, Piece, Place, Scope, Variable};
 
 use super::{Named, Namer, Term};
-use crate::trace::{Activation, Location, Reach, Sighting, Value};
+use crate::trace::{Activation, Location, Reach, Sighting, Source, Value};
 use crate::variables::Contents;
 
 /// Up to this size, each word of a variable is compared with a value.
@@ -17,7 +17,7 @@ const MOST_LOCALS: usize = 512;
 
 pub(super) struct Local {
     pub variable: Variable,
-    outwards: usize,
+    pub outwards: usize,
     /// Where it is now.
     pieces: OnceCell<Vec<Piece>>,
     /// Where it was at earlier instructions.
@@ -31,8 +31,12 @@ impl Local {
     pub fn all(scopes: &[Scope]) -> Vec<Local> {
         let mut locals: Vec<Local> = Vec::new();
         for (outwards, scope) in scopes.iter().enumerate() {
-            for variable in
-                scope.variables().into_iter().rev().filter(|variable| !variable.is_artificial()).take(MOST_LOCALS)
+            for variable in scope
+                .variables()
+                .into_iter()
+                .rev()
+                .filter(|variable| !variable.is_artificial() || variable.name == "__closure")
+                .take(MOST_LOCALS)
             {
                 if !locals.iter().any(|nearer| nearer.outwards == outwards && nearer.variable.name == variable.name) {
                     let (pieces, earlier, traced) = Default::default();
@@ -86,8 +90,10 @@ impl Namer<'_> {
             return Vec::new();
         };
         let holding = |local: &Local| {
-            let seen = sightings.iter().filter_map(|sighting| self.offset_seen_at(local, &activation, sighting));
-            let still_holding = seen.filter(|&offset| self.still_holds(local, offset, value));
+            let still_holding = sightings.iter().filter_map(|sighting| {
+                let offset = self.offset_seen_at(local, &activation, sighting)?;
+                self.still_holds(local, offset, value, sighting.node == activation.stop).then_some(offset)
+            });
             let offset = still_holding.chain(self.copies(local, value)).next();
             offset.map(|offset| self.parts_at(self.whole(local), offset, None)).unwrap_or_default()
         };
@@ -119,30 +125,42 @@ impl Namer<'_> {
     }
 
     /// The word at an offset of a variable as it is now, and its size.
-    fn word(&self, local: &Local, offset: u64) -> Option<(u64, u8)> {
+    pub(super) fn word(&self, local: &Local, offset: u64) -> Option<(u64, u8)> {
         let part = self.parts_at(self.whole(local), offset, None).into_iter().next()?;
         let size = if part.is_pointer() { 8 } else { part.ty?.size()?.min(8) as u8 };
         Some((Contents::of(&local.variable, &self.machine)?.integer(offset, size)?, size))
     }
 
     /// False if the variable has been given another value since it held this one.
-    fn still_holds(&self, local: &Local, offset: u64, value: &Value) -> bool {
+    fn still_holds(&self, local: &Local, offset: u64, value: &Value, is_sighted_now: bool) -> bool {
         match self.word(local, offset).zip(value.number) {
             Some(((now, size), then)) => now == cpu::extend(then, size, false),
-            None => self
-                .has_history(local, offset, |now| now.is_same_as(value) || value.steps.is_empty())
-                .unwrap_or(true),
+            None => {
+                let is_unchanged = |now: &Value| {
+                    (now.is_same_as(value) && !self.is_made_in_loop(value)) || (is_in_frame(now) && is_in_frame(value))
+                };
+                is_sighted_now || self.has_history(local, offset, is_unchanged).unwrap_or(true)
+            }
         }
+    }
+
+    /// Without their numbers, what one instruction made in two turns of a loop cannot be told apart.
+    fn is_made_in_loop(&self, value: &Value) -> bool {
+        let made_by = value.births.iter().find(|birth| birth.frame == self.frame).and_then(|birth| birth.node);
+        made_by
+            .zip(self.tracer.activation(self.frame))
+            .is_some_and(|(node, activation)| activation.before(node).any(|earlier| earlier == node))
     }
 
     /// Unoptimised Rust keeps a variable in one slot and works on a copy in another.
     fn copies(&self, local: &Local, value: &Value) -> impl Iterator<Item = u64> {
-        let size =
-            local.variable.ty.size().filter(|&size| size <= LARGEST_COMPARED && value.number.is_some()).unwrap_or(0);
+        let size = local.variable.ty.size().filter(|&size| size <= LARGEST_COMPARED).unwrap_or(0);
         (0..size).step_by(8).filter(move |&offset| {
-            self.word(local, offset)
-                .zip(value.number)
-                .is_some_and(|((now, size), then)| now == cpu::extend(then, size, false))
+            let is_equal =
+                |(now, size): (u64, u8)| value.number.is_none_or(|then| now == cpu::extend(then, size, false));
+            let is_comparable = || value.number.is_some() || !self.is_made_in_loop(value);
+            self.word(local, offset).is_some_and(is_equal)
+                && is_comparable()
                 && self.has_history(local, offset, |now| now.is_same_as(value)) == Some(true)
         })
     }
@@ -164,6 +182,11 @@ impl Namer<'_> {
         };
         local.traced.borrow_mut().entry(offset).or_insert_with(trace).as_ref().map(test)
     }
+}
+
+/// Whether it was read from a slot that the trace cannot see behind, because its address was taken.
+fn is_in_frame(value: &Value) -> bool {
+    matches!(&value.source, Source::Load(address, _) if matches!(address.source, Source::FrameAddress))
 }
 
 /// An address in the frame, in terms of the register that the function reaches its slots by.

@@ -133,14 +133,20 @@ impl Activation {
 
     /// Whether it can have written anything outside its own frame before it stopped.
     pub fn may_have_written(&self) -> bool {
-        let (mut seen, mut pending) = (FxHashSet::default(), self.graph.predecessors(self.stop).to_vec());
-        while let Some(node) = pending.pop() {
-            if matches!(self.graph[node].flow, Flow::Call(_)) || writes_outside_frame(&self.graph, &self.layout, node) {
-                return true;
-            }
+        let writes = |node: Node| {
+            matches!(self.graph[node].flow, Flow::Call(_)) || writes_outside_frame(&self.graph, &self.layout, node)
+        };
+        self.before(self.stop).any(writes)
+    }
+
+    /// Every instruction that can have run before `node`.
+    pub fn before(&self, node: Node) -> impl Iterator<Item = Node> {
+        let (mut seen, mut pending) = (FxHashSet::default(), self.graph.predecessors(node).to_vec());
+        std::iter::from_fn(move || {
+            let node = pending.pop()?;
             pending.extend(self.graph.predecessors(node).iter().filter(|&&earlier| seen.insert(earlier)));
-        }
-        false
+            Some(node)
+        })
     }
 }
 

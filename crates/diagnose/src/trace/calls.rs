@@ -32,7 +32,7 @@ impl Tracer<'_> {
         if let Some(call) = call {
             return self.expression(&callers, call);
         }
-        let known = at.value(&own, None)?;
+        let known = at.ask(&own, None)?.number;
         let is_followed = match reach {
             Reach::Frame => false,
             Reach::Needed => known.is_none() || activation.frame < self.blamed_frame,
@@ -41,7 +41,7 @@ impl Tracer<'_> {
         let passed =
             is_followed.then(|| self.passed_to(activation, &callers, known, reach, at.depth + DEPTH_OF_CALL)).flatten();
         let value = passed.unwrap_or_else(|| Value::new(Source::Argument, None, activation.frame));
-        Ok(Value { number: at.value(&own, value.number)?, birth: None, ..value })
+        Ok(Value { number: at.ask(&own, value.number)?.number, ..value })
     }
 
     /// An operand of the caller's call, if that call is known to lead to this function's entry.

@@ -6,7 +6,8 @@ use rustc_hash::FxHashSet;
 
 use super::activation::Activation;
 use super::callees::Callees;
-use super::replay::{Changes, Step};
+use super::changes::Changes;
+use super::replay::Step;
 use super::value::Location;
 
 /// The longest straight run that is replayed instruction by instruction.
@@ -44,7 +45,30 @@ pub(super) struct Search<'a> {
 impl<'a> Search<'a> {
     /// Walks back from `user` along every path.
     pub fn new(activation: &'a Activation, callees: &Callees, location: Location, user: Node) -> Search<'a> {
-        let search = Search::along(activation, callees, location, user, |_| true);
+        Search::by(activation, callees, user, &|node| definition(activation, callees, location, node))
+    }
+
+    /// If a loop moves the location along from one starting value, the search for that value.
+    pub fn past_steps(&self, callees: &Callees, location: Location) -> Option<Search<'a>> {
+        let Location::Register(register) = location else { return None };
+        let is_step = |found: &Definition| match found {
+            Definition::Written(_, Expr::Binary(Op::Add | Op::And, moved, by)) => {
+                **moved == register.into() && by.constant().is_some()
+            }
+            _ => false,
+        };
+        (self.definitions.len() > 1 && self.definitions.iter().any(is_step)).then_some(())?;
+        let start = |node| definition(self.activation, callees, location, node).filter(|found| !is_step(found));
+        Some(Search::by(self.activation, callees, self.user, &start)).filter(|search| search.definitions.len() == 1)
+    }
+
+    fn by(
+        activation: &'a Activation,
+        callees: &Callees,
+        user: Node,
+        defines: &dyn Fn(Node) -> Option<Definition>,
+    ) -> Search<'a> {
+        let search = Search::along(activation, user, defines, |_, _| true);
         if search.definitions.len() <= 1 {
             return search;
         }
@@ -52,25 +76,24 @@ impl<'a> Search<'a> {
         let graph = &activation.graph;
         let falls_through =
             |node: Node| !matches!(graph[node].flow, Flow::Call(_)) || callees.of_call(graph, node).may_return;
-        Search::along(activation, callees, location, user, |(from, to)| {
+        Search::along(activation, user, defines, |from, to| {
             graph[from].end() != graph[to].address || falls_through(from)
         })
     }
 
     fn along(
         activation: &'a Activation,
-        callees: &Callees,
-        location: Location,
         user: Node,
-        is_possible: impl Fn((Node, Node)) -> bool,
+        defines: &dyn Fn(Node) -> Option<Definition>,
+        is_possible: impl Fn(Node, Node) -> bool,
     ) -> Search<'a> {
         let graph = &activation.graph;
         let mut search = Search { activation, user, definitions: Vec::new(), between: FxHashSet::default() };
         let mut pending = vec![user];
         while let Some(node) = pending.pop() {
             let mut found = Vec::from_iter((node == Graph::ENTRY).then_some(Definition::Entry));
-            for &earlier in graph.predecessors(node).iter().filter(|&&earlier| is_possible((earlier, node))) {
-                match definition(activation, callees, location, earlier) {
+            for &earlier in graph.predecessors(node).iter().filter(|&&earlier| is_possible(earlier, node)) {
+                match defines(earlier) {
                     Some(definition) => found.push(definition),
                     None if search.between.insert(earlier) => pending.push(earlier),
                     None => {}

@@ -6,7 +6,9 @@
 mod activation;
 mod callees;
 mod calls;
+mod changes;
 mod definitions;
+mod point;
 pub(crate) mod pointer;
 mod replay;
 mod value;
@@ -19,9 +21,11 @@ use callees::Callees;
 use cpu::function::{Graph, Node};
 use cpu::{Expr, Reg};
 use definitions::{Definition, Search};
-use replay::{Ending, Impossible, Replay, Step};
+pub(crate) use point::Reach;
+use point::{AskReplay, Context, Evidence, Point};
+use replay::{Answer, Ending, Impossible, Replay, Step};
 use rustc_hash::FxHashMap;
-pub(crate) use value::{Callee, Location, Sighting, Source, Value};
+pub(crate) use value::{Birth, Callee, Location, Sighting, Source, Value};
 
 use crate::scene::Scene;
 
@@ -36,65 +40,12 @@ const DEPTH_OF_FORK: usize = 40;
 const MOST_DEFINITIONS: usize = 16;
 const TOO_FAR: Source = Source::Unknown("it is too far to follow");
 
-/// How much of the dump is held against a path.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Evidence {
-    Everything,
-    /// For when memory contradicts every path, because another thread has changed it.
-    RegistersOnly,
-    Nothing,
-}
-
-/// How far arguments are followed into callers. Each caller has to be decoded.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Reach {
-    Frame,
-    /// For a pointer that the value was loaded through: to the frame to blame, and further only to learn its value.
-    Needed,
-    Callers,
-}
-
 pub(crate) struct Tracer<'a> {
     scene: Scene<'a>,
     blamed_frame: usize,
     callees: Callees<'a>,
     activations: RefCell<FxHashMap<usize, Option<Rc<Activation>>>>,
     budget: Cell<usize>,
-}
-
-/// What a trace within one activation goes by.
-#[derive(Clone, Copy)]
-struct Context<'p> {
-    activation: &'p Activation,
-    evidence: Evidence,
-    ending: Ending<'p>,
-    reach: Reach,
-    /// For a callee that has returned, the call.
-    call: Option<&'p Point<'p>>,
-}
-
-/// An instruction whose operands are being traced.
-struct Point<'p> {
-    context: Context<'p>,
-    node: Node,
-    /// From this instruction to where the activation stopped.
-    way: Vec<Step>,
-    /// Boxed so that a point can outlive a shorter one that refers to it.
-    replay: Option<Box<AskReplay<'p>>>,
-    /// The instruction that used this one's result, and where it found it.
-    user: Option<(&'p Point<'p>, Location)>,
-    depth: usize,
-    /// Whether the operand being traced is the address of a load.
-    is_in_address: Cell<bool>,
-}
-
-type AskReplay<'p> = dyn Fn(&Expr, Option<u64>) -> Result<Option<u64>, Impossible> + 'p;
-
-impl Point<'_> {
-    /// The value of `expr` here, given that it is `known` if that is not `None`.
-    fn value(&self, expr: &Expr, known: Option<u64>) -> Result<Option<u64>, Impossible> {
-        self.replay.as_ref().map_or(Ok(known), |ask| ask(expr, known))
-    }
 }
 
 type Traced = Result<Value, Impossible>;
@@ -193,7 +144,7 @@ impl<'a> Tracer<'a> {
             let lead = definitions::lead_to(&activation.graph, node);
             self.spend(REPLAY_COST * (lead.len() + way.len()));
             let replay = RefCell::new(Replay::new(activation, &self.callees, &lead, &way, ending)?);
-            Ok(Box::new(move |expr: &Expr, known| replay.borrow_mut().value(expr, known)) as Box<AskReplay>)
+            Ok(Box::new(move |expr: &Expr, known| replay.borrow_mut().ask(expr, known)) as Box<AskReplay>)
         });
         Ok(Point { context, node, replay: replay.transpose()?, way, user, depth, is_in_address: Cell::new(false) })
     }
@@ -208,6 +159,12 @@ impl<'a> Tracer<'a> {
             _ if let Some(slot) = slot(expr) => new(Source::FrameAddress, activation.address(slot)),
             Expr::Register(Reg::THREAD) => new(Source::ThreadPointer, None),
             Expr::Register(register) => self.location(Location::Register(*register), at)?,
+            // x86 reads the thread pointer from the first word that it points to.
+            Expr::Load(address, 8)
+                if **address == Reg::THREAD.into() && activation.cpu.thread_control_block.is_none() =>
+            {
+                new(Source::ThreadPointer, None)
+            }
             Expr::Load(address, size) if let Some(slot) = slot(address) => {
                 self.location(Location::Slot(slot, *size), at)?
             }
@@ -226,7 +183,10 @@ impl<'a> Tracer<'a> {
                 new(Source::Unknown("it comes from an instruction that the trace does not follow"), None)
             }
         };
-        Ok(Value { number: at.value(expr, value.number)?, ..value })
+        let Answer { number, is_overwritten } = at.ask(expr, value.number)?;
+        // A slot that was traced through is only a place where the value was once kept.
+        let is_own_load = matches!(expr, Expr::Load(address, _) if slot(address).is_none());
+        Ok(Value { number, is_overwritten: value.is_overwritten || (is_own_load && is_overwritten), ..value })
     }
 
     /// The history of what is in `location` when the instruction at `at` starts.
@@ -235,16 +195,12 @@ impl<'a> Tracer<'a> {
         let search = Search::new(activation, &self.callees, location, at.node);
         let is_affordable = self.spend(search.between.len() + 1) && at.depth < DEEPEST;
         let is_lost = |definition: &Definition| matches!(definition, Definition::Written(_, Expr::Unknown));
+
         let mut value = match location {
             // Memory that others can write to is a variable like any other.
             Location::Slot(slot, size) if search.definitions.iter().any(is_lost) => {
                 let address = Value::new(Source::FrameAddress, activation.address(slot), activation.frame);
-                let birth = Some((
-                    at.context.activation.frame,
-                    search.definitions.iter().filter_map(Definition::node).max(),
-                    location,
-                ));
-                Value { birth, ..Value::new(Source::Load(Box::new(address), size), None, activation.frame) }
+                Value::new(Source::Load(Box::new(address), size), None, activation.frame)
             }
             _ if !is_affordable || search.definitions.len() > MOST_DEFINITIONS => {
                 Value::new(TOO_FAR, None, activation.frame)
@@ -252,9 +208,17 @@ impl<'a> Tracer<'a> {
             _ if search.definitions.is_empty() => {
                 Value::new(Source::Unknown("no known path leads here"), None, activation.frame)
             }
+            _ if let Some(start) = search.past_steps(&self.callees, location) => {
+                Value::new(Source::Stepped(Box::new(self.choose(location, &start, at)?)), None, activation.frame)
+            }
             _ => self.choose(location, &search, at)?,
         };
         if at.context.call.is_none() {
+            value.born(Birth {
+                frame: activation.frame,
+                node: search.definitions.iter().filter_map(Definition::node).max(),
+                location,
+            });
             value.sightings.insert(0, Sighting { frame: activation.frame, node: at.node, location });
         }
         Ok(value)
@@ -298,9 +262,7 @@ impl<'a> Tracer<'a> {
             return possible.pop().ok_or(Impossible);
         }
         let number = possible[0].number.filter(|&number| possible.iter().all(|value| value.number == Some(number)));
-        let birth =
-            Some((at.context.activation.frame, search.definitions.iter().filter_map(Definition::node).max(), location));
-        Ok(Value { birth, ..Value::new(Source::Either(possible), number, at.context.activation.frame) })
+        Ok(Value::new(Source::Either(possible), number, at.context.activation.frame))
     }
 
     /// The history of a location on the assumption that `definition` was the last to write it.
@@ -317,8 +279,8 @@ impl<'a> Tracer<'a> {
             Definition::Written(_, expr) => self.expression(expr, point)?,
             Definition::Returned(_) => self.returned(location, point)?,
         };
-        value.birth = value.birth.or(Some((activation.frame, written, location)));
         if call.is_none() {
+            value.born(Birth { frame: activation.frame, node: written, location });
             let after =
                 written.map_or(Some(Graph::ENTRY), |node| activation.graph.node_at(activation.graph[node].end()));
             value.sightings.splice(..0, after.map(|node| Sighting { frame: activation.frame, node, location }));

@@ -19,6 +19,11 @@ pub(crate) fn bases<'v>(
 
 fn base<'v>(space: &AddressSpace, value: &'v Value, is_pointer: &dyn Fn(&Value) -> bool) -> Option<&'v Value> {
     match &value.source {
+        Source::Binary(Op::Add, left, right)
+            if let Some(other) = other_string(left, right).or(other_string(right, left)) =>
+        {
+            Some(other)
+        }
         Source::Binary(Op::Add, left, right) => {
             // Types cost more than numbers, so they are asked only where both sides could be the pointer.
             let is_plain = [left, right].iter().any(|side| rank(space, side, &|_| false) == Rank::Index);
@@ -31,7 +36,7 @@ fn base<'v>(space: &AddressSpace, value: &'v Value, is_pointer: &dyn Fn(&Value) 
         Source::Binary(Op::Subtract, left, right) if rank(space, right, is_pointer) <= Rank::Unknown => Some(left),
         // String functions round down to a vector's alignment.
         Source::Binary(Op::And, left, mask) if mask.constant().is_some_and(|mask| !mask < 4096) => Some(left),
-        Source::Either(_) => start_of_loop(value),
+        Source::Stepped(start) => Some(start),
         _ => None,
     }
 }
@@ -78,27 +83,13 @@ fn rank(space: &AddressSpace, value: &Value, is_pointer: &dyn Fn(&Value) -> bool
     }
 }
 
-/// For a pointer that a loop moves along, where it started.
-pub(crate) fn start_of_loop(value: &Value) -> Option<&Value> {
-    let mut starts = Vec::new();
-    let loops = gather_starts(value, &mut starts);
-    let first = *starts.first()?;
-    (loops && starts.iter().all(|start| start.is_same_as(first))).then_some(first)
-}
-
-/// Collects what `value` can be an offset from. Returns whether one of those is its own earlier turn.
-fn gather_starts<'v>(value: &'v Value, starts: &mut Vec<&'v Value>) -> bool {
-    match &value.source {
-        Source::EarlierTurn => true,
-        Source::Either(alternatives) => {
-            alternatives.iter().fold(false, |loops, value| gather_starts(value, starts) | loops)
-        }
-        Source::Binary(Op::Add | Op::Subtract | Op::And, left, step) if step.constant().is_some() => {
-            gather_starts(left, starts)
-        }
-        _ => {
-            starts.push(value);
-            false
-        }
-    }
+/// `strcmp` walks one string, and reaches the other by adding their distance: `a + (b - a)` is `b`.
+fn other_string<'v>(walked: &Value, distance: &'v Value) -> Option<&'v Value> {
+    let Source::Binary(Op::Subtract, other, start) = &distance.source else { return None };
+    let mut origins = std::iter::successors(Some(walked), |value| match &value.source {
+        Source::Stepped(start) => Some(start),
+        Source::Binary(Op::Add | Op::And, start, by) if by.constant().is_some() => Some(start),
+        _ => None,
+    });
+    origins.any(|origin| origin.is_same_as(start)).then_some(other)
 }

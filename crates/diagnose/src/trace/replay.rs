@@ -6,11 +6,13 @@
 use std::rc::Rc;
 
 use cpu::function::Node;
-use cpu::{Effect, Expr, Flow, Memory, Op, Reg, RegSet};
-use rustc_hash::FxHashSet;
+use cpu::{Effect, Expr, Flow, Memory, Op, Reg};
+
+use rustc_hash::FxHashMap;
 
 use super::activation::Activation;
 use super::callees::Callees;
+use super::changes::Changes;
 
 const MOST_ROUNDS: usize = 16;
 
@@ -20,44 +22,6 @@ pub(super) enum Step {
     Run(Node, Option<bool>),
     /// Some instructions ran, in an unknown order.
     Skip(Rc<Changes>),
-}
-
-/// What a set of instructions may change.
-#[derive(Debug, Default)]
-pub(super) struct Changes {
-    registers: RegSet,
-    /// Where known: the address, the size, and whether it is a slot of the frame.
-    memory: FxHashSet<(Option<u64>, u32, bool)>,
-}
-
-impl Changes {
-    pub fn of(activation: &Activation, callees: &Callees, nodes: impl IntoIterator<Item = Node>) -> Changes {
-        let mut changes = Changes::default();
-        let (mut calls, anywhere) = (Vec::new(), (None, 0, false));
-        for node in nodes {
-            calls.extend(matches!(activation.graph[node].flow, Flow::Call(_)).then_some(node));
-            for effect in &activation.graph[node].effects {
-                match effect {
-                    Effect::Set(register, _) => changes.registers.insert(*register),
-                    Effect::Store { address, size, .. } => {
-                        let slot = activation.layout.slot(node, address);
-                        let address = slot.and_then(|slot| activation.address(slot)).or(address.constant());
-                        changes.memory.insert((address, address.map_or(0, |_| *size), slot.is_some()));
-                    }
-                }
-            }
-        }
-        let caller_saved = activation.cpu.caller_saved();
-        for call in calls {
-            if changes.registers & caller_saved == caller_saved && changes.memory.contains(&anywhere) {
-                break;
-            }
-            let summary = callees.of_call(&activation.graph, call);
-            changes.registers = changes.registers | summary.writes;
-            changes.memory.extend(summary.stores.then_some(anywhere));
-        }
-        changes
-    }
 }
 
 impl Step {
@@ -81,11 +45,19 @@ pub(super) struct Ending<'a> {
     pub passed: Option<(&'a Expr, u64)>,
 }
 
+#[derive(Clone, Copy)]
+pub(super) struct Answer {
+    pub number: Option<u64>,
+    /// For a load, whether a later instruction on the way certainly stored to the same place.
+    pub is_overwritten: bool,
+}
+
 type Id = usize;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Term {
     Free,
+    Constant(u64),
     Binary(Op, Id, Id),
     Select(Id, Id, Id),
     Load { address: Id, size: u8, stores_before: usize, is_private: bool },
@@ -111,6 +83,7 @@ pub(super) struct Replay<'a> {
     memory: Option<&'a dyn Memory>,
     terms: Vec<Term>,
     values: Vec<Option<u64>>,
+    ids: FxHashMap<Term, Id>,
     stores: Vec<Store>,
     /// The start of the way proper, which questions are about.
     mark: Moment,
@@ -126,6 +99,7 @@ impl<'a> Replay<'a> {
         way: &[Step],
         ending: Ending<'a>,
     ) -> Result<Self, Impossible> {
+        let mut stored = Vec::new();
         let mut now = Moment { node: activation.stop, registers: std::array::from_fn(|id| id), stores: 0 };
         let (terms, values) = (vec![Term::Free; Reg::COUNT], vec![None; Reg::COUNT]);
         let mut replay = Replay {
@@ -133,6 +107,7 @@ impl<'a> Replay<'a> {
             memory: ending.memory,
             terms,
             values,
+            ids: FxHashMap::default(),
             stores: Vec::new(),
             mark: now,
             has_learnt: false,
@@ -148,7 +123,7 @@ impl<'a> Replay<'a> {
             }
             match (step, steps.get(index + 1)) {
                 (_, None) => {}
-                (Step::Run(_, choice), Some(next)) => replay.run(&mut now, callees, *choice, next)?,
+                (Step::Run(_, choice), Some(next)) => replay.run(&mut now, callees, *choice, next, &mut stored)?,
                 (Step::Skip(changes), _) => replay.forget(&mut now, changes),
             }
         }
@@ -160,14 +135,25 @@ impl<'a> Replay<'a> {
             replay.learn(passed, value)?;
         }
         if ending.is_disturbed {
-            replay
-                .forget(&mut now, &Changes { memory: [(None, 0, false)].into_iter().collect(), ..Changes::default() });
+            replay.forget(&mut now, &Changes::any_memory());
+        }
+        // Reading back what was stored lets the dump say what that was.
+        for (address, size, is_private) in stored {
+            replay.add(
+                Term::Load {
+                    address,
+                    size,
+                    stores_before: replay.stores.len() - usize::from(ending.is_disturbed),
+                    is_private,
+                },
+                None,
+            );
         }
         replay.solve().map(|()| replay)
     }
 
-    /// The value of `expr` at the start of the way, given that it is `known` if that is not `None`.
-    pub fn value(&mut self, expr: &Expr, known: Option<u64>) -> Result<Option<u64>, Impossible> {
+    /// What is known of `expr` at the start of the way, given that it is `known` if that is not `None`.
+    pub fn ask(&mut self, expr: &Expr, known: Option<u64>) -> Result<Answer, Impossible> {
         let first_new = self.terms.len();
         let id = self.term(expr, &{ self.mark });
         (first_new..self.terms.len()).try_for_each(|id| self.propagate(id))?;
@@ -175,7 +161,16 @@ impl<'a> Replay<'a> {
             self.learn(id, known)?;
             self.solve()?;
         }
-        Ok(self.values[id])
+        let is_overwritten = match (expr, self.terms[id]) {
+            (Expr::Load(..), Term::Load { address, stores_before, .. }) => {
+                self.stores[stores_before..].iter().any(|store| {
+                    store.address == address
+                        || self.values[address].is_some_and(|known| self.values[store.address] == Some(known))
+                })
+            }
+            _ => false,
+        };
+        Ok(Answer { number: self.values[id], is_overwritten })
     }
 
     fn add(&mut self, term: Term, value: Option<u64>) -> Id {
@@ -186,7 +181,7 @@ impl<'a> Replay<'a> {
 
     fn term(&mut self, expr: &Expr, now: &Moment) -> Id {
         let term = match expr {
-            Expr::Constant(value) => return self.add(Term::Free, Some(*value)),
+            Expr::Constant(value) => Term::Constant(*value),
             Expr::Register(register) => return now.registers[usize::from(register.0)],
             Expr::Load(address, size) => Term::Load {
                 is_private: self
@@ -202,9 +197,13 @@ impl<'a> Replay<'a> {
             Expr::Select(parts) => {
                 Term::Select(self.term(&parts[0], now), self.term(&parts[1], now), self.term(&parts[2], now))
             }
-            Expr::Unknown => Term::Free,
+            Expr::Unknown => return self.add(Term::Free, None),
         };
-        self.add(term, None)
+        // Equal terms share an id, so that two addresses can be known to be equal while neither is known.
+        self.ids.get(&term).copied().unwrap_or_else(|| {
+            self.ids.insert(term, self.terms.len());
+            self.add(term, expr.constant())
+        })
     }
 
     fn arrive(&mut self, now: &mut Moment, node: Node) {
@@ -222,6 +221,7 @@ impl<'a> Replay<'a> {
         callees: &Callees,
         choice: Option<bool>,
         next: &Step,
+        stored: &mut Vec<(Id, u8, bool)>,
     ) -> Result<(), Impossible> {
         let (activation, before) = (self.activation, *now);
         let instruction = &activation.graph[before.node];
@@ -235,9 +235,13 @@ impl<'a> Replay<'a> {
                     }
                 }
                 Effect::Store { address, size, value } => {
-                    let is_slot = activation.layout.slot(before.node, address).is_some();
+                    let slot = activation.layout.slot(before.node, address);
                     let (address, value) = (self.term(address, &before), self.term(value, &before));
-                    self.stores.push(Store { address, size: *size, value, is_slot });
+                    self.stores.push(Store { address, size: *size, value, is_slot: slot.is_some() });
+                    stored.extend(
+                        matches!(size, 4 | 8)
+                            .then(|| (address, *size as u8, slot.is_some_and(|slot| activation.is_private(slot)))),
+                    );
                 }
             }
         }
@@ -288,7 +292,7 @@ impl<'a> Replay<'a> {
 
     fn propagate(&mut self, id: Id) -> Result<(), Impossible> {
         match self.terms[id] {
-            Term::Free => Ok(()),
+            Term::Free | Term::Constant(_) => Ok(()),
             Term::Binary(op, left, right) => match (op, self.values[id], self.values[left], self.values[right]) {
                 (_, _, Some(left), Some(right)) => self.learn(id, op.apply(left, right)),
                 (Op::Add, Some(sum), Some(known), None) => self.learn(right, sum.wrapping_sub(known)),

@@ -2,7 +2,8 @@
 
 use cpu::function::{Node, Slot};
 use cpu::{Memory, Op, Reg};
-use symbols::Import;
+use dump::Presence;
+use symbols::{AddressSpace, Import};
 
 /// A value and its history. Plain copies are folded in: they only add sightings and steps.
 #[derive(Clone, Debug)]
@@ -16,8 +17,19 @@ pub(crate) struct Value {
     pub steps: Vec<(usize, u64)>,
     /// The frame whose code made it.
     pub frame: usize,
-    /// Where a frame first had it, which is equal for two copies of one value.
-    pub birth: Option<(usize, Option<Node>, Location)>,
+    /// Where each frame first had it.
+    pub births: Vec<Birth>,
+    /// For a load, whether the code certainly stored to the same place afterwards.
+    pub is_overwritten: bool,
+}
+
+/// Equal for two copies of one value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Birth {
+    pub frame: usize,
+    /// `None` for the function's entry.
+    pub node: Option<Node>,
+    pub location: Location,
 }
 
 #[derive(Clone, Debug)]
@@ -34,6 +46,8 @@ pub(crate) enum Source {
     Returned(Box<Callee>),
     /// An argument that was not followed into the caller.
     Argument,
+    /// This, moved along by a loop.
+    Stepped(Box<Value>),
     /// One of these. The dump does not tell which.
     Either(Vec<Value>),
     /// The same value, one turn of a loop earlier.
@@ -69,7 +83,21 @@ pub(crate) struct Sighting {
 
 impl Value {
     pub fn new(source: Source, number: Option<u64>, frame: usize) -> Value {
-        Value { source, number, sightings: Vec::new(), steps: Vec::new(), frame, birth: None }
+        Value {
+            source,
+            number,
+            sightings: Vec::new(),
+            steps: Vec::new(),
+            frame,
+            births: Vec::new(),
+            is_overwritten: false,
+        }
+    }
+
+    pub fn born(&mut self, birth: Birth) {
+        if self.births.iter().all(|earlier| earlier.frame != birth.frame) {
+            self.births.push(birth);
+        }
     }
 
     /// Its number, if the code alone fixes it, in one instruction or in several like `adrp` and `add`.
@@ -103,8 +131,21 @@ impl Value {
         std::iter::successors(Some(self), |value| value.narrow())
     }
 
+    /// Whether one instruction made both. In a loop, they may still come from different turns.
     pub fn is_same_as(&self, other: &Value) -> bool {
-        let (own, other) = (self.widths().last().unwrap_or(self), other.widths().last().unwrap_or(other));
-        own.birth.is_some() && own.birth == other.birth
+        self.widths().flat_map(|own| &own.births).any(|birth| other.widths().any(|other| other.births.contains(birth)))
+    }
+
+    /// For a load, what its place holds now, if that is something else. `Some(None)` if it is gone or unknown.
+    pub fn overwritten_by(&self, space: &AddressSpace) -> Option<Option<u64>> {
+        let Source::Load(address, size) = &self.source else { return None };
+        if self.is_overwritten && self.number.zip(address.number).is_none() {
+            return Some(None);
+        }
+        let address = address.presumed(space)?;
+        match space.integer(address, *size) {
+            Some(now) => self.number.is_some_and(|then| then != now).then_some(Some(now)),
+            None => matches!(space.dump.mappings.presence(address), Presence::Unmapped).then_some(None),
+        }
     }
 }

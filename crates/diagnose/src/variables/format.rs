@@ -57,12 +57,21 @@ impl Formatter<'_> {
                 Some(name.map_or_else(|| number.to_string(), |(name, _)| name))
             }
             Shape::Pointer(target) => Some(self.pointer(pointer()?, target.as_ref())),
-            Shape::Reference(_) => Some(format!("@{:#x}", pointer()?)),
-            Shape::Array(element, length) if self.is_c_text(&element) => {
-                let bytes = at.memory.bytes(at.address, length.unwrap_or(0).min(LONGEST_STRING as u64 + 1) as usize)?;
+            Shape::Reference(target) => {
+                let address = pointer()?;
+                let is_short = !matches!(target.shape(), Shape::Record)
+                    || matches!(library::wrapper(&target), Some(Wrapper::Sequence(_)));
+                is_short
+                    .then(|| self.value(&target, self.pointee(address, at)))
+                    .flatten()
+                    .or(Some(format!("@{address:#x}")))
+            }
+            Shape::Array(_, None) => at.integer(1).map(|_| "[…]".into()),
+            Shape::Array(element, Some(length)) if self.is_c_text(&element) => {
+                let bytes = at.memory.bytes(at.address, length.min(LONGEST_STRING as u64 + 1) as usize)?;
                 Some(quoted(bytes.split(|&byte| byte == 0).next()?))
             }
-            Shape::Array(element, length) => self.items(&element, length.unwrap_or(0), at),
+            Shape::Array(element, Some(length)) => self.items(&element, length, at),
             Shape::Record => match ty.defined(SHORT_CLASS_SEARCH) {
                 ty if ty.size().is_none() => Some("{…}".into()),
                 ty => self.wrapped(&ty, at).or_else(|| self.record(&ty, at)),
@@ -84,7 +93,8 @@ impl Formatter<'_> {
         let bits = at.integer(size)?;
         Some(match (encoding, size, bits) {
             (_, 0, _) => "()".into(),
-            (Encoding::Signed, ..) => (extend(bits, size as u8, true) as i64).to_string(),
+            (Encoding::SignedCharacter, _, 0x20..0x7f) => format!("{:?}", bits as u8 as char),
+            (Encoding::Signed | Encoding::SignedCharacter, ..) => (extend(bits, size as u8, true) as i64).to_string(),
             (Encoding::Boolean, _, 0 | 1) => (bits == 1).to_string(),
             (Encoding::Character, 1, 0x20..0x7f) | (Encoding::Character, 2.., _)
                 if let Some(character) = char::from_u32(bits as u32) =>

@@ -8,6 +8,9 @@ use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
 use super::invalid;
 use crate::Bytes;
 
+/// What `zstd --long=31` uses.
+const LARGEST_WINDOW: u64 = 1 << 31;
+
 #[derive(Clone, Copy)]
 pub(super) enum Format {
     Zstd,
@@ -41,7 +44,11 @@ impl Format {
 
     pub fn decoder<'a>(self, source: impl BufRead + Send + 'a) -> Box<dyn Read + Send + 'a> {
         match self {
-            Format::Zstd => Box::new(ZstdFrames { source, frame: FrameDecoder::new() }),
+            Format::Zstd => {
+                let mut frame = FrameDecoder::new();
+                frame.set_max_window_size(LARGEST_WINDOW);
+                Box::new(ZstdFrames { source, frame, failure: None })
+            }
             Format::Lz4 => Box::new(Lz4Frames(lz4_flex::frame::FrameDecoder::new(source))),
             Format::Xz => Box::new(lzma_rust2::XzReader::new(source, true)),
             Format::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(source)),
@@ -54,13 +61,22 @@ impl Format {
 struct ZstdFrames<R> {
     source: R,
     frame: FrameDecoder,
+    /// Reported once what was decoded before it has been read.
+    failure: Option<io::Error>,
 }
 
 impl<R: BufRead> Read for ZstdFrames<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while self.frame.can_collect() == 0 {
+            if let Some(failure) = self.failure.take() {
+                return Err(failure);
+            }
             if !self.frame.is_finished() {
-                self.frame.decode_blocks(&mut self.source, BlockDecodingStrategy::UptoBlocks(1)).map_err(invalid)?;
+                if self.frame.decode_blocks(&mut self.source, BlockDecodingStrategy::UptoBlocks(1)).is_err() {
+                    // The decoder holds back a whole window until the frame ends, so end it: an empty last block, and a checksum.
+                    let _ = self.frame.decode_blocks(&[1, 0, 0, 0, 0, 0, 0][..], BlockDecodingStrategy::All);
+                    self.failure = Some(invalid("the zstd stream is cut off or damaged"));
+                }
                 continue;
             }
             if self.source.fill_buf()?.is_empty() {
@@ -70,7 +86,7 @@ impl<R: BufRead> Read for ZstdFrames<R> {
                 Err(FrameDecoderError::ReadFrameHeaderError(ReadFrameHeaderError::SkipFrame { length, .. })) => {
                     io::copy(&mut self.source.by_ref().take(length.into()), &mut io::sink())?;
                 }
-                started => started.map_err(invalid)?,
+                started => started.map_err(|_| invalid("a zstd header is damaged"))?,
             }
         }
         self.frame.read(buffer)

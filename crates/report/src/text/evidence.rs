@@ -76,13 +76,17 @@ impl Text<'_> {
         else {
             return Ok(());
         };
-        // The last are those declared nearest to the fault.
-        let hidden = if self.all_threads { 0 } else { locals.len().saturating_sub(MOST_LOCALS) };
-        let name_width = locals[hidden..].iter().map(|local| width(&local.name)).max().unwrap_or(0);
-        let count = if hidden > 0 { format!(" (the last {MOST_LOCALS} of {})", locals.len()) } else { String::new() };
+        // Those with values first, and of those the ones declared nearest to the fault.
+        let mut order: Vec<_> = (0..locals.len()).rev().collect();
+        order.sort_by_key(|&index| locals[index].value.is_none());
+        order.truncate(if self.all_threads { locals.len() } else { MOST_LOCALS });
+        order.sort_unstable();
+        let name_width = order.iter().map(|&index| width(&locals[index].name)).max().unwrap_or(0);
+        let count =
+            if order.len() < locals.len() { format!(" ({} of {})", order.len(), locals.len()) } else { String::new() };
         writeln!(out)?;
         self.line(out, &[(STRONG, "Locals"), (QUIET, &count)])?;
-        locals[hidden..].iter().try_for_each(|local| {
+        order.iter().map(|&index| &locals[index]).try_for_each(|local| {
             let style = if local.value.is_some() { PLAIN } else { QUIET };
             self.line(out, &[(style, &format!("  {:name_width$} = {}", local.name, local.shown()))])
         })

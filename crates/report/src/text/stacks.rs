@@ -102,7 +102,7 @@ impl Text<'_> {
             let last = index + run.max(1) - 1;
             match frames[index].role {
                 _ if run <= 1 && (run == 0 || last + 1 < frames.len()) => rows.push(Row::Frame(index)),
-                Role::Handler => rows.push(Row::Remark(format!("… {run} frames in a signal handler"))),
+                Role::Handler => rows.push(Row::Remark(format!("… {run} frames in a handler"))),
                 // What starts a thread tells nothing.
                 _ if last + 1 == frames.len() => {}
                 // Above the blamed frame, the function that the program called matters.
@@ -123,6 +123,8 @@ impl Text<'_> {
         }
         let blamed_row = rows.iter().position(|row| matches!(row, Row::Frame(index) if Some(*index) == blamed));
         let (top, bottom) = (blamed_row.unwrap_or(0) + ENDS.0, rows.len().saturating_sub(ENDS.1));
+        // A remark makes no sense without the frames before it.
+        let bottom = bottom + rows[bottom..].iter().take_while(|row| matches!(row, Row::Remark(_))).count();
         if !self.all_threads && bottom > top + 1 {
             let remark = format!("… more of its {} frames (--all-threads shows them)", thread.frame_count);
             rows.splice(top..bottom, [Row::Remark(remark)]);

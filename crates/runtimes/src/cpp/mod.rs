@@ -40,11 +40,12 @@ impl Runtime for Cpp {
         // A program may specialise a template of `std`, and then the file is its own.
         let is_foreign = call.location.file.is_none() || call.name().starts_with("__");
         call.is_in(LIBRARIES)
-            || call.file_contains(&["/include/c++/", "/libstdc++-v3/", "/libsupc++/"])
+            || call.file_contains(&["/libstdc++-v3/", "/libsupc++/"])
+            || (call.file_contains(&["/include/"]) && call.file_contains(&["/c++/"]))
             || (is_foreign && NAMES.iter().any(|name| call.name().starts_with(name)))
     }
 
-    fn owns_callees(&self, call: &Call) -> bool {
+    fn is_fatal_path(&self, call: &Call) -> bool {
         TERMINATE.contains(&call.name())
     }
 

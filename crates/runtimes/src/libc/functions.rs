@@ -22,12 +22,12 @@ pub(super) const ALLOCATOR: &[&str] = &[
 const LEAVES: &str = "abort raise gsignal kill pthread_kill __assert_fail __stack_chk_fail \
     memcpy memmove memset memcmp memchr memrchr mempcpy bcmp strlen strnlen strcmp strncmp strcasecmp strncasecmp \
     strcpy strncpy stpcpy stpncpy strcat strncat strchr strchrnul strrchr strstr strdup strndup strspn strcspn strpbrk \
-    strtok strtok_r strsep strtol strtoul strtoll strtoull strtod atoi atol atof wcslen \
+    strtok strtok_r strsep strtol strtoul strtoll strtoull strtod atoi atol atoll atof putchar getchar tolower toupper sccp wcslen \
     printf fprintf sprintf snprintf vprintf vfprintf vsprintf vsnprintf asprintf sscanf fscanf puts fputs fputc putc \
     fgets fgetc getc getline getdelim fread fwrite fopen fclose fflush fseek ftell feof ferror fileno perror \
     opendir readdir closedir getenv setenv time clock_gettime gettimeofday localtime gmtime strftime \
     sleep usleep nanosleep clock_nanosleep pause poll select epoll_wait waitpid syscall \
-    pthread_join pthread_mutex_lock pthread_mutex_unlock pthread_cond_wait pthread_cond_timedwait sem_wait";
+    pthread_join pthread_timedjoin_np pthread_mutex_lock pthread_mutex_unlock pthread_cond_wait pthread_cond_timedwait sem_wait";
 
 /// Functions that call the program.
 const CALLERS: &str =

@@ -42,6 +42,7 @@ impl Runtime for Libc {
         call.is_in(LIBRARIES)
             || call.is_in(COMPANIONS)
             || call.file_contains(HEADERS)
+            || (call.file_contains(&["/usr/include/", "-linux-gnu/include/"]) && functions::is_one(call.name()))
             || call.name() == "_start"
             || may_be_linked_in()
     }

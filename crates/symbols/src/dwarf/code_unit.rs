@@ -24,6 +24,10 @@ impl CodeUnit {
         CodeUnit { skeleton, full, lines: OnceLock::new(), functions: OnceLock::new() }
     }
 
+    pub fn missing_split_file(&self) -> Option<String> {
+        self.skeleton.text(self.skeleton.raw.dwo_name().ok().filter(|_| Arc::ptr_eq(&self.skeleton, &self.full))??)
+    }
+
     fn function_at(&self, address: u64) -> Option<Die> {
         let functions = self.functions.get_or_init(|| {
             let mut ranges = Vec::new();

@@ -132,12 +132,12 @@ impl Scope {
         Type::of(&self.units().find_map(|unit| unit.entry(*unit.symbols().named.get(symbol)?))?)
     }
 
-    /// Whether any record in this unit starts with a `base`, so that a pointer to one may really point to more.
+    /// Whether any record in this unit embeds or inherits a `base`, so that a pointer to one may lead to more.
     pub fn is_extended(&self, base: &Type) -> bool {
         let (name, base) = (base.bare_name(), base.bare());
         let is_base = |member: &Member| {
             let is_same = |die: Die| (name.is_some() && die.name() == name) || Some(die) == base;
-            (member.offset == 0 || member.name.is_none()) && member.ty.bare().is_some_and(is_same)
+            member.ty.bare().is_some_and(is_same)
         };
         self.units().any(|unit| {
             let mut found = false;

@@ -31,6 +31,7 @@ pub use variable::Variable;
 pub struct DebugInfo {
     file: Arc<DwarfFile>,
     split_files: SplitFiles,
+    missing_supplement: Option<PathBuf>,
     /// From `.debug_aranges`, which costs nothing of `.debug_info`.
     listed: OnceLock<RangeIndex>,
     /// From the roots of the units that it leaves out. clang and Julia write none of it.
@@ -65,7 +66,9 @@ impl DebugInfo {
         let file = DwarfFile::new(elf.clone(), split::supplement(&elf, &finder).map(|sup| DwarfFile::new(sup, None)));
         let split_files = SplitFiles::new([binary_path, elf.path.clone()].into_iter().flatten().collect(), finder);
         let (listed, unlisted, code_units) = Default::default();
-        DebugInfo { file, split_files, listed, unlisted, code_units }
+        let missing_supplement =
+            split::supplement_link(&elf).filter(|_| file.supplement.is_none()).map(|(name, _)| name);
+        DebugInfo { file, split_files, missing_supplement, listed, unlisted, code_units }
     }
 
     fn listed(&self) -> &RangeIndex {
@@ -87,6 +90,15 @@ impl DebugInfo {
             let others = self.file.unit_offsets().iter().filter(|offset| !listed.contains(offset));
             others.flat_map(|&offset| ranges(offset).into_iter().flatten().map(move |range| (range, offset))).collect()
         })
+    }
+
+    /// The files that its DWARF refers to and that were not found, as far as they have been needed.
+    pub(crate) fn missing_files(&self) -> Vec<String> {
+        let code_units = self.code_units.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut missing: Vec<_> = code_units.values().flatten().filter_map(|unit| unit.missing_split_file()).collect();
+        missing.extend(self.missing_supplement.iter().map(|path| path.display().to_string()));
+        missing.sort();
+        missing
     }
 
     /// Inflates, in one step, the units for all of these addresses.

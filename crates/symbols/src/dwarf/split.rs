@@ -11,12 +11,13 @@ use crate::elf::Elf;
 use crate::search::Finder;
 use crate::{Reader, reader};
 
-/// The file that `.gnu_debugaltlink` (a path, then a build id) or `.debug_sup` names.
+/// The path and id in `.gnu_debugaltlink` or `.debug_sup`.
+pub(super) fn supplement_link(elf: &Elf) -> Option<(PathBuf, Vec<u8>)> {
+    elf.section(".gnu_debugaltlink").map_or_else(|| debug_sup(elf), |link| name_and_rest(&link.all()))
+}
+
 pub(super) fn supplement(elf: &Elf, finder: &Finder) -> Option<Arc<Elf>> {
-    let (name, id) = match elf.section(".gnu_debugaltlink") {
-        Some(link) => name_and_rest(&link.all())?,
-        None => debug_sup(elf)?,
-    };
+    let (name, id) = supplement_link(elf)?;
     let is_wanted = |file: &Elf| file.build_id.as_ref() == Some(&id) || debug_sup(file).is_some_and(|own| own.1 == id);
     let paths = finder.beside(elf.path.as_deref(), &name).into_iter().chain(finder.by_id(&id));
     paths.filter_map(|path| Elf::open(&path)).find(is_wanted).map(Arc::new)

@@ -40,6 +40,7 @@ pub enum Encoding {
     Signed,
     Unsigned,
     Character,
+    SignedCharacter,
     Boolean,
     Float,
 }
@@ -121,9 +122,10 @@ impl Type {
             (gimli::DW_TAG_base_type, _) => match die.raw.attr_value(gimli::DW_AT_encoding) {
                 Some(AttributeValue::Encoding(gimli::DW_ATE_signed)) => Shape::Scalar(Encoding::Signed),
                 Some(AttributeValue::Encoding(gimli::DW_ATE_unsigned)) => Shape::Scalar(Encoding::Unsigned),
-                Some(AttributeValue::Encoding(
-                    gimli::DW_ATE_signed_char | gimli::DW_ATE_unsigned_char | gimli::DW_ATE_UTF,
-                )) => Shape::Scalar(Encoding::Character),
+                Some(AttributeValue::Encoding(gimli::DW_ATE_signed_char)) => Shape::Scalar(Encoding::SignedCharacter),
+                Some(AttributeValue::Encoding(gimli::DW_ATE_unsigned_char | gimli::DW_ATE_UTF)) => {
+                    Shape::Scalar(Encoding::Character)
+                }
                 Some(AttributeValue::Encoding(gimli::DW_ATE_boolean)) => Shape::Scalar(Encoding::Boolean),
                 Some(AttributeValue::Encoding(gimli::DW_ATE_float)) => Shape::Scalar(Encoding::Float),
                 _ => Shape::Other,
@@ -206,6 +208,23 @@ impl Type {
             }
         }
         members
+    }
+
+    /// The virtual bases of a class, each with how far before the vtable pointer's target its offset is kept.
+    pub fn virtual_bases(&self) -> Vec<(Type, u64)> {
+        let base = |die: &Die| {
+            let code = die
+                .raw
+                .attr_value(gimli::DW_AT_data_member_location)
+                .filter(|_| die.tag() == gimli::DW_TAG_inheritance)?
+                .exprloc_value()?;
+            let mut operations = code.operations(die.unit.raw.encoding()).map_while(Result::ok);
+            let slot = operations.find_map(|operation| {
+                if let Operation::UnsignedConstant { value } = operation { Some(value) } else { None }
+            });
+            Type::of(die).zip(slot)
+        };
+        self.bare().map(|die| die.children()).unwrap_or_default().iter().filter_map(base).collect()
     }
 
     /// Its name in the syntax of `language`.

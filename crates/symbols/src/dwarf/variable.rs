@@ -47,6 +47,14 @@ impl Variable {
         self.name != "this" && self.die.with_origins().any(|die| die.flag(gimli::DW_AT_artificial))
     }
 
+    /// Whether it is a static or thread-local variable that is declared inside a function.
+    pub fn is_static(&self) -> bool {
+        use gimli::Operation::{Address, AddressIndex, TLS};
+        let location = self.die.expression(gimli::DW_AT_location, self.pc).filter(|_| self.has_fixed_place());
+        let operations = location.into_iter().flat_map(|location| location.code.operations(location.encoding));
+        matches!(operations.map_while(Result::ok).last(), Some(Address { .. } | AddressIndex { .. } | TLS))
+    }
+
     /// The line that declares it.
     pub fn line(&self) -> Option<u32> {
         Some(self.die.holder_of(gimli::DW_AT_decl_line)?.number(gimli::DW_AT_decl_line)? as u32)

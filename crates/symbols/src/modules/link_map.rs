@@ -23,7 +23,7 @@ pub(super) fn modules(context: Context) -> Vec<Module> {
 fn executable(context: Context) -> Option<Module> {
     let Context { dump, finder, .. } = context;
     let base = dump.loader.program_headers? / PAGE * PAGE;
-    let path = finder.executable().or(dump.process.started_as.as_deref()).unwrap_or(Path::new("the executable"));
+    let path = dump.process.started_as.as_deref().or(finder.executable()).unwrap_or(Path::new("the executable"));
     Some(Module::new(dump, path.into(), base..dump.mappings.at(dump.loader.entry?)?.range.end))
 }
 

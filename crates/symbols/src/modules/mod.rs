@@ -12,7 +12,7 @@ use dump::{Dump, Warning};
 
 use crate::elf::{Elf, Headers};
 use crate::search::{Finder, Store};
-use crate::{Binary, hex};
+use crate::{Binary, Detail, hex};
 use verify::Verdict;
 
 /// A binary at an address.
@@ -126,6 +126,23 @@ impl Module {
         Outcome { is_verified: outcome.binary.is_some(), ..outcome }
     }
 
+    fn debug_warning(&self) -> Option<Warning> {
+        let binary = self.outcome.get()?.binary.as_ref()?;
+        // Distributions strip every library, so that is worth a word only for the program itself.
+        let message = match binary.debug_info().map(|debug_info| debug_info.missing_files()) {
+            Some(missing) if !missing.is_empty() => format!(
+                "{} was not found, or is another build's, so inlined calls and variables of {} are missing.",
+                missing.join(", "),
+                self.name()
+            ),
+            None if self.is_main && binary.detail() < Detail::SymbolTable => {
+                format!("{} is stripped, and no debug file of the same build was found.", self.name())
+            }
+            _ => return None,
+        };
+        Some(Warning { code: "missing-debug-info", message: message + " Pass its folder with --symbols DIR." })
+    }
+
     /// A wrong or missing file, once its files have been looked for.
     fn warning(&self) -> Option<Warning> {
         let outcome = self.outcome.get()?;
@@ -159,5 +176,5 @@ pub fn warnings(modules: &[&Module]) -> Vec<Warning> {
         names.join(", ")
     );
     let unverified = (!names.is_empty()).then_some(Warning { code: "unverified-binary", message });
-    modules.iter().filter_map(|module| module.warning()).chain(unverified).collect()
+    modules.iter().filter_map(|module| module.warning().or_else(|| module.debug_warning())).chain(unverified).collect()
 }

@@ -99,7 +99,7 @@ impl Finder {
         });
         let walked =
             std::iter::once_with(move || self.places.index.get_or_init(|| FolderIndex::of(symbols)).with_id(id));
-        linked.chain(walked.flatten().cloned())
+        self.executable().map(PathBuf::from).into_iter().chain(linked).chain(walked.flatten().cloned())
     }
 
     /// The separate debug file of `binary`, by build id or by `.gnu_debuglink`.

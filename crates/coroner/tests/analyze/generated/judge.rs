@@ -14,7 +14,9 @@ impl Program {
         let text = expression.replace("->", ".");
         let mut parts = text.split('.');
         let root = parts.next()?;
-        let start = root.strip_suffix("()").map_or_else(|| world.variables.get(root), |function| world.results.get(function))?;
+        let start = root
+            .strip_suffix("()")
+            .map_or_else(|| world.variables.get(root), |function| world.results.get(function))?;
         parts.try_fold(*start, |value, part| {
             let (field, index) = match part.strip_suffix(']').and_then(|part| part.split_once('[')) {
                 Some((field, index)) => (field, self.index(index)?),

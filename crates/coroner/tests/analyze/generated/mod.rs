@@ -53,7 +53,10 @@ fn attempt(seed: u64) -> (&'static str, Outcome) {
     };
     if outcome == Outcome::Wrong || (outcome == Outcome::Silent && std::env::var_os("CORONER_PROGRAMS").is_some()) {
         let folder = workshop.keep().display();
-        println!("seed {seed}, {} -O{level}: {outcome:?}, {expression:?} for {}, in {folder}", toolchain.name, program.culprit);
+        println!(
+            "seed {seed}, {} -O{level}: {outcome:?}, {expression:?} for {}, in {folder}",
+            toolchain.name, program.culprit
+        );
     }
     (level, outcome)
 }
@@ -66,16 +69,22 @@ fn culprits_are_named_and_never_wrongly() {
     let first = setting("CORONER_FIRST_SEED", 0);
     let seeds: Vec<_> = (first..first + setting("CORONER_PROGRAMS", 60)).collect();
     let mut by_level = BTreeMap::<_, Vec<_>>::new();
-    in_parallel(&seeds, |&seed| attempt(seed)).into_iter().for_each(|(level, outcome)| by_level.entry(level).or_default().push(outcome));
+    in_parallel(&seeds, |&seed| attempt(seed))
+        .into_iter()
+        .for_each(|(level, outcome)| by_level.entry(level).or_default().push(outcome));
     let count = |outcomes: &[Outcome], wanted| outcomes.iter().filter(|&&outcome| outcome == wanted).count();
     for (level, outcomes) in &by_level {
-        let [right, silent, wrong, other] = [Outcome::Right, Outcome::Silent, Outcome::Wrong, Outcome::NoSuchCrash].map(|kind| count(outcomes, kind));
+        let [right, silent, wrong, other] =
+            [Outcome::Right, Outcome::Silent, Outcome::Wrong, Outcome::NoSuchCrash].map(|kind| count(outcomes, kind));
         println!("-O{level}: {right} named, {silent} silent, {wrong} wrong, {other} optimised away");
     }
     let plain = by_level.remove("0").unwrap_or_default();
     let optimised = by_level.into_values().flatten().collect();
     for (outcomes, least_percent) in [(plain, 95), (optimised, 85)] {
         assert_eq!(count(&outcomes, Outcome::Wrong), 0);
-        assert!(100 * count(&outcomes, Outcome::Right) >= least_percent * (outcomes.len() - count(&outcomes, Outcome::NoSuchCrash)));
+        assert!(
+            100 * count(&outcomes, Outcome::Right)
+                >= least_percent * (outcomes.len() - count(&outcomes, Outcome::NoSuchCrash))
+        );
     }
 }

@@ -89,7 +89,9 @@ impl World {
             let element = |index: usize| {
                 let text = if is_array { format!("{text}{name}[{index}]") } else { format!("{text}{name}") };
                 match field {
-                    Field::Embedded(inner) | Field::EmbeddedArray(inner) => Value::Object(inner, self.new_object(inner, &(text + "."), pointers)),
+                    Field::Embedded(inner) | Field::EmbeddedArray(inner) => {
+                        Value::Object(inner, self.new_object(inner, &(text + "."), pointers))
+                    }
                     Field::Pointer(target) | Field::Pointers(target) => {
                         let value = self.new_pointer(target, None);
                         pointers.push(Path { text, value, cell: Some((object, name.clone(), index)) });
@@ -121,7 +123,9 @@ impl World {
         let elements = &self.objects[object][name];
         let (index, subscript) = match (elements.len(), random.choice(["i", "j", "", ""])?) {
             (1, _) => (0, String::new()),
-            (_, variable) if let Some(&Value::Integer(index)) = self.variables.get(variable) => (index, format!("[{variable}]")),
+            (_, variable) if let Some(&Value::Integer(index)) = self.variables.get(variable) => {
+                (index, format!("[{variable}]"))
+            }
             (length, _) => random.choice((0..length).map(|index| (index, format!("[{index}]"))))?,
         };
         let text = format!("{}{joint}{name}{subscript}", from.text);

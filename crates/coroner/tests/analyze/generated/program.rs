@@ -38,7 +38,10 @@ impl Writer {
             writer.statement(0);
         }
         let Path { text: culprit, value, .. } = writer.fault()?;
-        let source = format!("{declarations}\nKEEP long victim({parameters}) {{\nlong sum = 0, k = 0;\n{}}}\n\n{main}", writer.body);
+        let source = format!(
+            "{declarations}\nKEEP long victim({parameters}) {{\nlong sum = 0, k = 0;\n{}}}\n\n{main}",
+            writer.body
+        );
         Some(Program { source, culprit, value, world: writer.world })
     }
 
@@ -53,7 +56,8 @@ impl Writer {
                 Field::EmbeddedArray(inner) => format!("t{inner} {name}[{ARRAY}];"),
             });
             let value = format!("{} value;", self.random.choice(["int", "long", "short"]).unwrap());
-            let mut lines: Vec<_> = declared.chain([value, "char name[12];".into(), "long (*run)(long);".into()]).collect();
+            let mut lines: Vec<_> =
+                declared.chain([value, "char name[12];".into(), "long (*run)(long);".into()]).collect();
             self.random.shuffle(&mut lines);
             writeln!(text, "struct s{kind} {{ {} }};", lines.join(" ")).unwrap();
             writeln!(text, "KEEP t{kind} *pick{kind}(t{kind} *chosen) {{ return OPAQUE(chosen); }}").unwrap();
@@ -74,7 +78,8 @@ impl Writer {
         let config = self.world.new_object(2, "config.", &mut pointers);
         self.world.variables.insert("config".into(), Value::Object(2, config));
         let point_somewhere = |writer: &mut Writer, target: usize, percent_null: u8| {
-            let chosen = (writer.random.u8(..100) >= percent_null).then(|| &objects[target * OBJECTS + writer.random.usize(..OBJECTS)]);
+            let chosen = (writer.random.u8(..100) >= percent_null)
+                .then(|| &objects[target * OBJECTS + writer.random.usize(..OBJECTS)]);
             let value = writer.world.new_pointer(target, chosen.map(|(object, _)| *object));
             (value, chosen.map_or("0".into(), |(_, name)| name.clone()))
         };
@@ -189,7 +194,8 @@ impl Writer {
             }
             11 | 12 => {
                 let (condition, holds) = self.condition();
-                let condition = if self.random.u8(..4) == 0 { format!("__builtin_expect(!!({condition}), 0)") } else { condition };
+                let condition =
+                    if self.random.u8(..4) == 0 { format!("__builtin_expect(!!({condition}), 0)") } else { condition };
                 self.line(format!("if ({condition}) {{"));
                 self.block(holds, depth);
                 self.line("} else {");
@@ -225,11 +231,16 @@ impl Writer {
                 let index = elements.iter().position(|element| element.object().is_none())?;
                 null = Path { text: format!("{}[k]", &text[..text.rfind('[')?]), value: elements[index], cell: None };
                 self.world.variables.insert("k".into(), Value::Integer(index));
-                self.line(format!("for (k = 0; k < mode + {ARRAY} - {}; k++) sum += {}->value;", self.integer("mode"), null.text));
+                self.line(format!(
+                    "for (k = 0; k < mode + {ARRAY} - {}; k++) sum += {}->value;",
+                    self.integer("mode"),
+                    null.text
+                ));
             }
             _ => self.line(format!("sum += {text}->value;")),
         }
-        let pointers = self.world.variables.iter().filter(|(_, value)| value.target().is_some()).map(|(name, _)| name.clone());
+        let pointers =
+            self.world.variables.iter().filter(|(_, value)| value.target().is_some()).map(|(name, _)| name.clone());
         for name in pointers.collect::<Vec<_>>() {
             if self.random.bool() {
                 self.line(format!("note((long){name});"));

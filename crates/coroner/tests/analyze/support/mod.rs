@@ -86,7 +86,9 @@ pub fn frames(report: &Report) -> &[Frame] {
 pub fn is_named(frame: &Frame, name: &str) -> bool {
     let function = frame.function.as_deref().unwrap_or_default();
     let is_word = |c: char| c.is_alphanumeric() || c == '_';
-    function.match_indices(name).any(|(at, _)| !function[..at].ends_with(is_word) && !function[at + name.len()..].starts_with(is_word))
+    function
+        .match_indices(name)
+        .any(|(at, _)| !function[..at].ends_with(is_word) && !function[at + name.len()..].starts_with(is_word))
 }
 
 /// Whether these functions are on the first thread's stack in this order, innermost first.

@@ -14,7 +14,8 @@ pub const ARM_SYSROOT: &str = "/usr/aarch64-linux-gnu";
 pub fn kernel_writes_cores() -> bool {
     let pattern = std::fs::read_to_string("/proc/sys/kernel/core_pattern").unwrap_or_default();
     let limits = std::fs::read_to_string("/proc/self/limits").unwrap_or_default();
-    let is_unlimited = limits.lines().any(|line| line.starts_with("Max core") && line.split_whitespace().nth(5) == Some("unlimited"));
+    let is_unlimited =
+        limits.lines().any(|line| line.starts_with("Max core") && line.split_whitespace().nth(5) == Some("unlimited"));
     matches!(pattern.trim(), "core" | "core.%p") && is_unlimited
 }
 
@@ -49,7 +50,13 @@ pub struct Toolchain {
 }
 
 pub const TOOLCHAINS: [Toolchain; 4] = [
-    Toolchain { name: "gcc", arch: "x86_64", compilers: &[("c", "gcc"), ("cpp", "g++")], crash: "crash", needs: &[CORES, "g++"] },
+    Toolchain {
+        name: "gcc",
+        arch: "x86_64",
+        compilers: &[("c", "gcc"), ("cpp", "g++")],
+        crash: "crash",
+        needs: &[CORES, "g++"],
+    },
     Toolchain {
         name: "clang",
         arch: "x86_64",
@@ -70,7 +77,8 @@ pub const TOOLCHAINS: [Toolchain; 4] = [
 impl Toolchain {
     /// The script that builds `source` as `prog` and crashes it. `None` for a language that it does not compile.
     pub fn script(&self, source: &str, level: &str, flags: &str) -> Option<String> {
-        let (extension, compiler) = self.compilers.iter().find(|(extension, _)| source.ends_with(&format!(".{extension}")))?;
+        let (extension, compiler) =
+            self.compilers.iter().find(|(extension, _)| source.ends_with(&format!(".{extension}")))?;
         let options = match *extension {
             "rs" => format!("--edition=2021 -Cdebug-assertions=off -Awarnings -Copt-level={level}"),
             _ => format!("-w -pthread -O{level}"),
