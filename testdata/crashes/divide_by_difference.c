@@ -7,4 +7,4 @@ struct range { long low, high; };
 KEEP long scale(struct range *range, long value) {
   return value / (range->high - range->low); // FAULT
 }
-int main(void) { return scale(OPAQUE(&(struct range){5, 5}), OPAQUE(9L)) + 1; }
+int main(void) { return scale(OBJECT(struct range, 5, 5), OPAQUE(9L)) + 1; }

@@ -1,17 +1,11 @@
 // kind: uncaught-exception
-// message: ParseError: no closing brace in this rather long document
+// message: std::logic_error: no closing brace
 // stack: parse main
 #include <cstdlib>
-#include <exception>
-#include <string>
+#include <stdexcept>
 #include "keep.h"
-struct Located { virtual ~Located() = default; long line = 3; };
-struct ParseError : Located, std::exception {
-  std::string text = "no closing brace in this rather long document";
-  const char *what() const noexcept override { return text.c_str(); }
-};
 KEEP int parse(int depth) {
-  if (depth) throw ParseError(); // FAULT
+  if (depth) throw std::logic_error("no closing brace"); // FAULT
   return depth;
 }
 int main() { std::set_terminate([] { std::abort(); }); return parse(OPAQUE(1)) + 1; }

@@ -7,4 +7,4 @@ KEEP long cell(struct table *table, long at) {
   return table->cells[at] + at; // FAULT
 }
 long cells[4];
-int main(void) { return cell(OPAQUE(&(struct table){4, cells}), OPAQUE(4000000000L)) + 1; }
+int main(void) { return cell(OBJECT(struct table, 4, cells), OPAQUE(4000000000L)) + 1; }

@@ -10,6 +10,6 @@ KEEP long advance(struct list *list) {
   return list->head->value; // FAULT
 }
 int main(void) {
-  struct node only = {1, 0};
-  return advance(OPAQUE(&(struct list){&only})) + 1;
+  static struct node only = {1, 0};
+  return advance(OBJECT(struct list, &only)) + 1;
 }

@@ -16,4 +16,4 @@ KEEP long price(struct menu *menu, int course) {
   }
   return chosen->price + course; // FAULT
 }
-int main(void) { return price(OPAQUE(&(struct menu){0}), OPAQUE(3)) + 1; }
+int main(void) { return price(OBJECT(struct menu, 0), OPAQUE(3)) + 1; }

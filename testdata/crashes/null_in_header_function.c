@@ -7,4 +7,4 @@ struct options { long verbose; const char *port; };
 KEEP int port_of(struct options *options) {
   return atoi(options->port) + options->verbose; // FAULT
 }
-int main(void) { return port_of(OPAQUE(&(struct options){0})) + 1; }
+int main(void) { return port_of(OBJECT(struct options, 0)) + 1; }

@@ -8,4 +8,4 @@ struct board { long turn; struct cell cells[3][5]; };
 KEEP long rank_at(struct board *board, long row, long column) {
   return board->cells[row][column].piece->rank + row * column; // FAULT
 }
-int main(void) { return rank_at(OPAQUE(&(struct board){0}), OPAQUE(2L), OPAQUE(3L)) + 1; }
+int main(void) { return rank_at(OBJECT(struct board, 0), OPAQUE(2L), OPAQUE(3L)) + 1; }

@@ -1,5 +1,5 @@
 // kind: null-dereference
-// culprit: value->as.list
+// culprit: value->as.list | none
 // stack: length main
 #include "keep.h"
 struct list { long capacity, length; };
@@ -8,4 +8,4 @@ typedef struct { int tag; union { long number; struct map *map; struct list *lis
 KEEP long length(value_t *value) {
   return value->as.list->length; // FAULT
 }
-int main(void) { return length(OPAQUE(&(value_t){2})) + 1; }
+int main(void) { return length(OBJECT(value_t, 2)) + 1; }

@@ -7,4 +7,4 @@ struct user { long id; const char *name; };
 KEEP int compare(struct user *left, struct user *right) {
   return strcmp(left->name, right->name); // FAULT
 }
-int main(void) { return compare(OPAQUE(&(struct user){1, "ada"}), OPAQUE(&(struct user){2, 0})) + 1; }
+int main(void) { return compare(OBJECT(struct user, 1, "ada"), OBJECT(struct user, 2, 0)) + 1; }

@@ -6,4 +6,4 @@ struct device { int id; int (*flush)(void); };
 KEEP int sync_device(struct device *device) {
   return device->flush(); // FAULT
 }
-int main(void) { return sync_device(OPAQUE(&(struct device){1})) + 1; }
+int main(void) { return sync_device(OBJECT(struct device, 1)) + 1; }

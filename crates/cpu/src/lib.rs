@@ -48,6 +48,8 @@ pub struct Cpu {
     pub signs_pointers: bool,
     /// Whether reports show instructions and trace values through them.
     pub analyses_instructions: bool,
+    /// Whether wild and misaligned addresses raise a fault of their own, which reports no address.
+    pub has_general_protection_fault: bool,
     /// Every instruction starts at a multiple of this.
     pub code_alignment: u64,
     /// The bits of a data address that the CPU ignores.

@@ -54,7 +54,9 @@ pub(crate) fn find(scene: Scene, tracer: &Tracer, frame: usize, operand: &Expr, 
     let number = |value: &Value| if is_near_null { value.presumed(space) } else { value.number };
     let is_null =
         |value: &&Value| usage == Use::Address && number(value).map_or(is_near_null, |number| number < NULL_PAGE);
-    let deepest_null = chain.iter().rposition(is_null);
+    // An offset from -1 wraps around to a small address, but its pointer was not null.
+    let has_wrapped = |&index: &usize| index == 0 && chain.len() > 1 && value.number != Some(0);
+    let deepest_null = chain.iter().rposition(is_null).filter(|index| !has_wrapped(index));
     let name_in = |namer: &Namer, index: usize| match usage {
         Use::Address => namer.name_pointer(chain[index], &value).map(|(named, field)| (index, named, field)),
         Use::Itself => namer.name_number(chain[index]).map(|named| (index, named, None)),

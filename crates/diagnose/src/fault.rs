@@ -1,19 +1,12 @@
 //! The original fault, which a signal handler may have hidden behind another signal.
 
 use cpu::{Direction, Flow, Instruction, Memory, Reg, Registers, SignalFrame, Trap};
+use dump::linux::{BUS_ADRALN, BUS_ADRERR, FPE_INTDIV, SEGV_ACCERR, SEGV_MAPERR, SI_KERNEL};
 use dump::{Cause, Signal, Stop, linux};
 use symbols::AddressSpace;
 use unwind::Stack;
 
 use crate::symptom::{self, Defect, Examination, Symptom};
-
-// Values of `si_code`, for faults whose `siginfo_t` is lost.
-const SEGV_MAPERR: i32 = 1;
-const SEGV_ACCERR: i32 = 2;
-const BUS_ADRALN: i32 = 1;
-const BUS_ADRERR: i32 = 2;
-const FPE_INTDIV: i32 = 1;
-const SI_KERNEL: i32 = 0x80;
 
 pub(crate) struct Fault {
     /// The frame that it interrupted.
@@ -32,11 +25,11 @@ impl Fault {
     pub fn original(space: &AddressSpace, stack: &Stack) -> Option<Fault> {
         let last = space.dump.stop?;
         let resent = || {
-            // A handler that raises a signal, rather than calling `abort`, is passing on the one that it caught.
+            // A handler that raises a fault's signal is passing on the one that it caught. SIGABRT may be its own idea.
             let (frame, signal) = stack
                 .signals
                 .first()
-                .filter(|_| is_raising(space, stack, 0) == Some(true) && !is_aborting(space, stack, 0))?;
+                .filter(|_| is_raising(space, stack, 0) == Some(true) && last.signal != Signal::Abort)?;
             Some(Fault::new(space, *frame, &signal.registers, last.signal.into()).sent())
         };
         let fault = Fault::handled(space, stack, last)
@@ -152,8 +145,7 @@ fn implied_stop(
 ) -> Option<Stop> {
     let pc = registers.get(Reg::PC)?;
     let is_bus = expected == Some(Signal::Bus);
-    // x86 has a fault with no address for what other CPUs report like any other bad access.
-    let is_general = space.cpu.tag_bits == 0;
+    let is_general = space.cpu.has_general_protection_fault;
     Some(match *symptom {
         Symptom::Fetch => page_fault(space, pc, Direction::Execute),
         Symptom::Transfer(_) | Symptom::Access(.., Some(Defect::NonCanonical | Defect::Misaligned)) if is_general => {

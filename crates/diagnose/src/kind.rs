@@ -42,13 +42,10 @@ pub(crate) fn judge(scene: &Scene, fault: &Fault) -> Verdict {
         }
         (_, _, Some(Symptom::Trap)) => of(Kind::Trap),
         // A debugger's breakpoint is gone from the code by the time that it writes a core.
-        (Signal::Trap, ..) => {
-            if instruction.is_some() {
-                Verdict { kind: Kind::NoCrash, ..Verdict::default() }
-            } else {
-                of(Kind::Trap)
-            }
+        (Signal::Trap, ..) if scene.space.dump.is_from_debugger => {
+            Verdict { kind: Kind::NoCrash, ..Verdict::default() }
         }
+        (Signal::Trap, ..) => of(Kind::Trap),
         (Signal::Illegal, ..) => of(Kind::IllegalInstruction),
         (Signal::Arithmetic, _, Some(Symptom::Divide(0))) => {
             let divisor = instruction.as_ref().and_then(|instruction| instruction.divisor.clone());
@@ -94,7 +91,7 @@ fn bad_transfer(scene: &Scene, target: u64, sender: Option<(usize, Instruction)>
         .as_ref()
         .filter(|sender| !is_return(sender))
         .and_then(|(frame, sender)| Some((*frame, sender.target()?.clone(), Use::Itself)));
-    let is_smashed = sender.is_none() && crate::notes::has_just_returned(scene, target) && target != 0;
+    let is_smashed = sender.is_none() && has_just_returned(scene, target) && target != 0;
     Verdict {
         kind: if target < NULL_PAGE && !is_smashed { Kind::NullCall } else { Kind::BadJump },
         address: Some(target),
@@ -124,7 +121,7 @@ fn bad_access(scene: &Scene, fault: &Fault) -> Verdict {
     let kind = match (address, stop.cause, defect) {
         (None, ..) => Kind::Unknown,
         (Some(address), ..) if address & !space.cpu.tag_bits < NULL_PAGE => Kind::NullDereference,
-        (Some(address), ..) if has_overflowed_stack(scene, address) => Kind::StackOverflow,
+        (Some(address), ..) if has_overflowed_stack(scene, address, access) => Kind::StackOverflow,
         (_, _, Some(Defect::NonCanonical)) => Kind::NonCanonicalAddress,
         (_, Cause::Unmapped, _) => Kind::UnmappedAddress,
         (_, Cause::Forbidden, _) => Kind::ProtectionViolation,
@@ -151,7 +148,7 @@ fn bad_access(scene: &Scene, fault: &Fault) -> Verdict {
 }
 
 /// Whether the address and the stack pointer are both at or past the low end of the thread's stack.
-fn has_overflowed_stack(scene: &Scene, address: u64) -> bool {
+fn has_overflowed_stack(scene: &Scene, address: u64, access: Option<&cpu::Access>) -> bool {
     /// Probes and red zones reach this far below the stack pointer.
     const REACH: u64 = 64 << 10;
     /// Linux keeps this much free below a growing stack.
@@ -170,5 +167,29 @@ fn has_overflowed_stack(scene: &Scene, address: u64) -> bool {
             .filter(|stack| stack.range.start.saturating_sub(address) <= GUARD_GAP)
     };
     let is_past = |stack: &dump::Mapping| (sp.saturating_sub(REACH)..stack.range.start).contains(&address);
-    callers.or_else(nearest).is_some_and(is_past)
+    // With room left on the stack, only a probe is an overflow. Anything else ran into the guard page from below.
+    let is_probe = access.is_some_and(|access| access.address.terms().contains(&&scene.space.cpu.sp.into()));
+    callers
+        .or_else(nearest)
+        .is_some_and(|stack| is_past(stack) && (is_probe || sp.saturating_sub(NULL_PAGE) < stack.range.start))
+}
+
+/// Whether the thread came to `pc` by a return: that leaves it just below the stack pointer, or in the link register.
+fn has_just_returned(scene: &Scene, pc: u64) -> bool {
+    let (space, cpu) = (scene.space, scene.space.cpu);
+    let left = scene.registers(scene.fault_frame).and_then(|registers| match cpu.link {
+        Some(link) => registers.get(link),
+        None => space.pointer(registers.get(cpu.sp)?.wrapping_sub(cpu.word.into())),
+    });
+    let was_called =
+        scene.stack.frames.get(scene.fault_frame + 1).is_some_and(|caller| caller.found_by == FoundBy::TailCall);
+    !was_called && left.is_some_and(|left| (left ^ pc) & space.dump.code_address_mask == 0)
+}
+
+pub(crate) fn is_bad_return(scene: &Scene, verdict: &Verdict) -> bool {
+    match &verdict.instruction {
+        _ if verdict.direction != Some(Direction::Execute) => false,
+        Some(instruction) => matches!(instruction.flow, Flow::Return(_)),
+        None => verdict.kind == Kind::BadJump && verdict.address.is_some_and(|pc| has_just_returned(scene, pc)),
+    }
 }

@@ -78,8 +78,10 @@ fn explain(scene: Scene, fault: &Fault, listed: &mut Listed) -> Option<Crash> {
     let mut verdict = Some(kind::judge(&scene, fault)).filter(|verdict| verdict.kind != Kind::NoCrash)?;
     let suspect = verdict.suspect.as_ref().filter(|_| space.cpu.analyses_instructions);
     let finding = suspect.and_then(|(frame, operand, usage)| culprit::find(scene, &tracer, *frame, operand, *usage));
-    if finding.as_ref().is_some_and(|finding| finding.is_null) {
-        verdict.kind = Kind::NullDereference;
+    match finding.as_ref().map(|finding| finding.is_null) {
+        Some(true) => verdict.kind = Kind::NullDereference,
+        Some(false) if verdict.kind == Kind::NullDereference => verdict.kind = Kind::UnmappedAddress,
+        _ => {}
     }
     let abort = matches!(verdict.kind, Kind::Abort | Kind::Trap).then(|| ask_runtimes(scene, &tracer)).flatten();
     if let Some(abort) = &abort {

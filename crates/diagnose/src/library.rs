@@ -94,7 +94,7 @@ pub(crate) fn wrapper(ty: &Type) -> Option<Wrapper> {
     if !is_fat_pointer && (PLAIN.contains(&head) || !is_library()) {
         return None;
     }
-    let leaves = leaves(ty, 0, 0);
+    let leaves = leaves(ty);
     let named =
         |names: &[&str]| leaves.iter().find(|leaf| leaf.name.as_deref().is_some_and(|name| names.contains(&name)));
     let target = |leaf: &Member| if let Shape::Pointer(target) = leaf.ty.shape() { Some(target) } else { None };
@@ -135,11 +135,16 @@ pub(crate) fn wrapper(ty: &Type) -> Option<Wrapper> {
 }
 
 /// The fields that are not records, at any depth, with their offsets from the outermost one.
-fn leaves(ty: &Type, offset: u64, depth: usize) -> Vec<Member> {
-    const DEEPEST: usize = 10;
-    let open = |member: Member| match (member.ty.shape(), offset.wrapping_add(member.offset)) {
-        (Shape::Record, offset) if depth < DEEPEST => leaves(&member.ty, offset, depth + 1),
-        (_, offset) => vec![Member { offset, ..member }],
-    };
-    ty.members().into_iter().flat_map(open).collect()
+fn leaves(ty: &Type) -> Vec<Member> {
+    const MOST_MEMBERS: usize = 256;
+    let (mut leaves, mut pending) = (Vec::new(), Vec::from_iter(ty.members().into_iter().rev()));
+    for _ in 0..MOST_MEMBERS {
+        let Some(member) = pending.pop() else { break };
+        let moved = |inner: Member| Member { offset: member.offset.wrapping_add(inner.offset), ..inner };
+        match member.ty.shape() {
+            Shape::Record => pending.extend(member.ty.members().into_iter().rev().map(moved)),
+            _ => leaves.push(member),
+        }
+    }
+    leaves
 }

@@ -1,6 +1,6 @@
 //! Findings beside the main one: where an address lies, what a value looks like, and what hides the real place.
 
-use cpu::{Direction, Flow};
+use cpu::Direction;
 use dump::{Mapping, Presence};
 use report::{Kind, short_name};
 use symbols::AddressSpace;
@@ -35,10 +35,15 @@ pub(crate) fn pattern(value: u64) -> Option<String> {
     if let Some((pattern, meaning)) = POISONS.iter().find(|(pattern, _)| is_filled(*pattern)) {
         return Some(format!("{value:#x} looks like the pattern {pattern:#x}, {meaning}."));
     }
+    if value == u64::MAX {
+        return Some("The pointer is -1, which is how `mmap` and `shmat` report a failure.".into());
+    }
     let bytes = value.to_le_bytes();
     let text = &bytes[..8 - value.leading_zeros() as usize / 8];
-    // Six bytes of a real heap address are all printable too often. Its top byte is 0x55, 0x56 or 0x7f.
-    let is_long_enough = text.len() > SHORTEST_TEXT || (text.len() == SHORTEST_TEXT && !matches!(text[5], 0x55 | 0x56));
+    // Six bytes of a real address are all printable too often.
+    let is_wordy = text.iter().all(|byte| byte.is_ascii_alphanumeric() || *byte == b' ')
+        && !matches!(text.last(), Some(0x55 | 0x56));
+    let is_long_enough = text.len() > SHORTEST_TEXT || (text.len() == SHORTEST_TEXT && is_wordy);
     (is_long_enough && text.iter().all(|byte| (0x20..0x7f).contains(byte))).then(|| {
         format!("{value:#x} is the text \"{}\": a string may have overwritten the pointer.", text.escape_ascii())
     })
@@ -139,29 +144,6 @@ fn describe(space: &AddressSpace, mapping: &Mapping, address: u64) -> String {
     }
 }
 
-/// Whether the thread came to `pc` by a return: that leaves it just below the stack pointer, or in the link register.
-pub(crate) fn has_just_returned(scene: &Scene, pc: u64) -> bool {
-    let (space, cpu) = (scene.space, scene.space.cpu);
-    let left = scene.registers(scene.fault_frame).and_then(|registers| match cpu.link {
-        Some(link) => registers.get(link),
-        None => space.pointer(registers.get(cpu.sp)?.wrapping_sub(cpu.word.into())),
-    });
-    let was_called = scene
-        .stack
-        .frames
-        .get(scene.fault_frame + 1)
-        .is_some_and(|caller| caller.found_by == unwind::FoundBy::TailCall);
-    !was_called && left.is_some_and(|left| (left ^ pc) & space.dump.code_address_mask == 0)
-}
-
-pub(crate) fn is_bad_return(scene: &Scene, verdict: &Verdict) -> bool {
-    match &verdict.instruction {
-        _ if verdict.direction != Some(Direction::Execute) => false,
-        Some(instruction) => matches!(instruction.flow, Flow::Return(_)),
-        None => verdict.kind == Kind::BadJump && verdict.address.is_some_and(|pc| has_just_returned(scene, pc)),
-    }
-}
-
 /// What a signal handler has to do with the crash.
 pub(crate) fn handler(scene: &Scene, fault: &Fault) -> Option<String> {
     let name = |frame: usize| scene.functions(frame).last()?.0.function.as_deref().map(short_name);
@@ -170,11 +152,8 @@ pub(crate) fn handler(scene: &Scene, fault: &Fault) -> Option<String> {
         |interrupted: usize| name(interrupted.checked_sub(2)?).map(|name| format!("the signal handler {name}"));
     if fault.frame == 0 {
         let &(interrupted, _) = scene.stack.signals.first()?;
-        return Some(format!(
-            "This happened in {}, which had interrupted {}.",
-            handler(interrupted)?,
-            name(interrupted)?
-        ));
+        let what = name(interrupted).map(|name| format!(", which had interrupted {name}")).unwrap_or_default();
+        return Some(format!("This happened in {}{what}.", handler(interrupted)?));
     }
     let (last, handler) = (scene.space.dump.stop?, handler(fault.frame).unwrap_or("a signal handler".into()));
     let has_crashed = last.address.is_some() && last.signal != dump::Signal::Trap;
@@ -241,7 +220,7 @@ mod tests {
         assert!(pattern(u64::from_le_bytes(*b"overflow")).unwrap().contains("\"overflow\""));
         assert!(pattern(0xdead_beef_dead_beff).unwrap().contains("0xdeadbeef"));
         assert!(pattern(0x5a5a_5a5a_5a5a_5a5a).unwrap().contains("jemalloc"));
-        for address in [0x5555_5556_2a40, 0x7f3c_4142_4344, 0x4041_4243, 0x18] {
+        for address in [0x5555_5556_2a40, 0x7f3c_4142_4344, 0x7a3c_4142_6b40, 0x4041_4243, 0x18] {
             assert_eq!(pattern(address), None);
         }
     }

@@ -104,6 +104,6 @@ pub(crate) fn listed(space: &AddressSpace, address: u64) -> Option<Instruction> 
         address: Address(address),
         text,
         function: space.locate(address).pop().and_then(|real| real.function),
-        offset: symbol.map(|symbol| address - symbol.range.start),
+        offset: symbol.map(|symbol| Address(address - symbol.range.start)),
     }))
 }

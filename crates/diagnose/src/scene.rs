@@ -120,6 +120,9 @@ impl<'a> Scene<'a> {
         let module = |frame| self.space.module_at(self.site(frame)).map(|module| module.range.start);
         match self.functions(frame)[depth].1 {
             _ if frame < self.fault_frame => Role::Handler,
+            _ if self.stack.frames.get(frame + 1).is_some_and(|caller| caller.found_by == FoundBy::SignalFrame) => {
+                Role::Runtime
+            }
             Owner::Program if frame < self.hooks_end && self.functions(frame)[depth].0.file.is_some() => Role::Handler,
             Owner::Program if frame < self.hooks_end => Role::Runtime,
             Owner::Program if frame >= self.runtime_end || module(frame) != module(self.runtime_end) => Role::Program,

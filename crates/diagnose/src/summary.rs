@@ -10,9 +10,9 @@ use unwind::FoundBy;
 
 use crate::culprit::Finding;
 use crate::fault::Fault;
-use crate::kind::Verdict;
-use crate::notes;
+use crate::kind::{Verdict, is_bad_return};
 use crate::scene::{Position, Scene};
+use crate::symptom::Symptom;
 
 const LONGEST_GIST: usize = 160;
 
@@ -41,8 +41,9 @@ impl Summary<'_> {
             _ => ("access", "Access to"),
         };
         match (&self.verdict.kind, stop.cause) {
-            _ if notes::is_bad_return(&self.scene, self.verdict) => "Return to a bad address".into(),
+            _ if is_bad_return(&self.scene, self.verdict) => "Return to a bad address".into(),
             (Kind::NullDereference, _) => format!("Null pointer {lower}"),
+            (Kind::NullCall, _) if self.verdict.instruction.is_none() => "Call, jump or return to null".into(),
             (Kind::NullCall, _) => "Call to a null pointer".into(),
             (Kind::BadJump, _) => "Jump to memory that is not code".into(),
             (Kind::NonCanonicalAddress, _) => format!("Wild pointer {lower}"),
@@ -54,7 +55,7 @@ impl Summary<'_> {
             }
             (Kind::MisalignedAccess, _) => format!("Misaligned {lower}"),
             (Kind::StackOverflow, _) => "Stack overflow".into(),
-            (Kind::DivideByZero, _) if self.verdict.instruction.is_none() => {
+            (Kind::DivideByZero, _) if self.fault.symptom != Some(Symptom::Divide(0)) => {
                 "Division by zero, or division overflow,".into()
             }
             (Kind::DivideByZero, _) => "Division by zero".into(),
@@ -81,7 +82,10 @@ impl Summary<'_> {
     }
 
     fn is_read_only(&self) -> bool {
-        let is_readable = |address| self.scene.space.dump.mappings.allows(address, Direction::Read) == Some(true);
+        let allows = |address, direction| self.scene.space.dump.mappings.allows(address, direction);
+        let is_readable = |address| {
+            allows(address, Direction::Read) == Some(true) && allows(address, Direction::Write) == Some(false)
+        };
         self.verdict.direction == Some(Direction::Write) && self.verdict.address.is_some_and(is_readable)
     }
 
@@ -102,7 +106,7 @@ impl Summary<'_> {
         let Scene { stack, fault_frame, .. } = self.scene;
         let is_astray = self.verdict.direction == Some(Direction::Execute) && self.verdict.instruction.is_none();
         // The function that returned has left no frame.
-        if is_astray && notes::is_bad_return(&self.scene, self.verdict) {
+        if is_astray && is_bad_return(&self.scene, self.verdict) {
             return None;
         }
         let is_waiting = self.verdict.kind == Kind::Killed;
@@ -122,14 +126,17 @@ impl Summary<'_> {
             _ if let Some(gist) = self.gist => {
                 Some(gist.char_indices().nth(LONGEST_GIST).map_or(gist.into(), |(end, _)| format!("{}…", &gist[..end])))
             }
-            _ if notes::is_bad_return(&self.scene, verdict) => {
+            _ if is_bad_return(&self.scene, verdict) => {
                 Some(format!("the return address was overwritten with {:#x}", verdict.address?))
             }
             Kind::StackOverflow => self.recursion(),
             Kind::DivideOverflow => Some("the quotient does not fit".into()),
             Kind::IllegalInstruction => {
                 let listing = space.cpu.listing(space, verdict.instruction.as_ref()?.address)?;
-                let needs = listing.feature.map(|feature| format!("it needs {feature}, which this CPU lacks"));
+                let needs = listing.feature.map(|feature| match &*feature {
+                    "PAuth" => "this CPU lacks PAuth, or the pointer failed its authentication".into(),
+                    _ => format!("it needs {feature}, which this CPU lacks or has not enabled"),
+                });
                 listing.privileged.then(|| "only the kernel may run it".into()).or(needs)
             }
             Kind::Killed => match self.fault.stop.signal {

@@ -42,6 +42,8 @@ pub struct Dump {
     pub loader: LoaderHints,
     /// The bits of a code pointer that are its address. The rest may be an authentication code.
     pub code_address_mask: u64,
+    /// Whether a debugger wrote it, so that the process may have gone on.
+    pub is_from_debugger: bool,
     /// What was wrong with the input.
     pub warnings: Vec<Warning>,
 }

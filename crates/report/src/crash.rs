@@ -87,7 +87,7 @@ records! {
         /// The function that it is in.
         pub function: Option<String>,
         /// Its distance from the start of that function's symbol.
-        pub offset: Option<u64>,
+        pub offset: Option<Address>,
         /// What it produced, in source terms where they are known.
         pub produced: Option<String>,
         /// The value that it produced.

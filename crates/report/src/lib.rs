@@ -110,9 +110,9 @@ records! {
 
 impl Report {
     /// The JSON Schema of the reports that this release writes.
-    pub fn schema() -> serde_json::Value {
+    pub fn schema() -> String {
         let generator = schemars::generate::SchemaSettings::draft2020_12().for_serialize().into_generator();
-        generator.into_root_schema_for::<Report>().to_value()
+        format!("{:#}", generator.into_root_schema_for::<Report>().to_value())
     }
 
     /// The thread that crashed.

@@ -8,10 +8,10 @@ use crate::{Abort, Call, LONGEST_MESSAGE, Runtime, Scene};
 
 pub(crate) struct Rust;
 
-const CRATES: &[&str] = &["std::", "core::", "alloc::", "panic_abort::", "panic_unwind::", "hashbrown::", "__rustc::"];
+const CRATES: &[&str] =
+    &["std::", "core::", "alloc::", "panic_abort::", "panic_unwind::", "hashbrown::", "proc_macro::", "__rustc::"];
 const SYMBOLS: &[&str] = &["__rust_", "__rdl_", "__rg_", "rust_panic", "rust_begin_unwind"];
-const SOURCES: &[&str] =
-    &["/library/std/", "/library/core/", "/library/alloc/", "/library/panic_", "/library/stdarch/", "/rust/deps/"];
+const SOURCES: &[&str] = &["/library/", "/rust/deps/"];
 
 const HOOK_CALLERS: &[&str] = &["std::panicking::panic_with_hook", "std::panicking::rust_panic_with_hook"];
 
@@ -25,7 +25,7 @@ impl Runtime for Rust {
             None => name,
         };
         call.is_in(&["libstd-"])
-            || call.file_contains(SOURCES)
+            || (call.file_contains(SOURCES) && call.file_contains(&["/rustc/", "/rustlib/", "/rust/deps/"]))
             || SYMBOLS.iter().any(|symbol| name.starts_with(symbol))
             || (call.location.file.is_none() && CRATES.iter().any(|name| path.starts_with(name)) && !is_cpp(name))
     }

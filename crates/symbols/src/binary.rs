@@ -89,6 +89,11 @@ impl Binary {
         if self.debug_file().is_some_and(|file| file.has_dwarf()) { Detail::Dwarf } else { from_symbols() }
     }
 
+    /// Whether a dump with this finder would find no more. Debug files may lie beside a dump.
+    pub(crate) fn serves(&self, finder: &Finder) -> bool {
+        self.finder.dump_folder == finder.dump_folder || self.debug_info().is_some()
+    }
+
     fn debug_file(&self) -> Option<&Arc<Elf>> {
         let find = || match self.file.has_dwarf() {
             true => Some(self.file.clone()),
@@ -197,12 +202,6 @@ impl Binary {
             .headers
             .loads()
             .any(|segment| segment.is_executable && address.wrapping_sub(segment.address) < segment.memory_size)
-    }
-
-    /// The addresses of its writable segments.
-    pub fn data_ranges(&self) -> impl Iterator<Item = Range<u64>> {
-        let writable = self.file.headers.loads().filter(|segment| segment.is_writable);
-        writable.map(|segment| segment.address..segment.address.saturating_add(segment.memory_size))
     }
 
     /// The name of the section that holds `address`.

@@ -82,6 +82,13 @@ impl<'a> Walker<'a> {
                 {
                     break;
                 }
+                // The first few frames of an overflow may lie off the stack. Only a damaged table goes on there.
+                Ok(step)
+                    if index % 1024 == 1023
+                        && step.registers().get(sp).and_then(|sp| self.space.dump.mappings.at(sp)).is_none() =>
+                {
+                    break;
+                }
                 Ok(Step::Call(caller, found_by)) => (caller, found_by),
                 Ok(Step::Signal(mut signal)) => {
                     signal.registers.set(Reg::THREAD, registers.get(Reg::THREAD));

@@ -58,7 +58,7 @@ fn main() -> ExitCode {
         let _ = writeln!(io::stderr(), "analyze: {error}");
     };
     let written = match cli.command {
-        Some(Command::Schema) => writeln!(out, "{:#}", Report::schema()),
+        Some(Command::Schema) => writeln!(out, "{}", Report::schema()),
         None => cli.explain.run(&mut out, &mut fail),
     };
     match written.and_then(|()| out.flush()) {

@@ -35,6 +35,7 @@ pub static AARCH64: Cpu = Cpu {
     vector_registers: 64..96,
     signs_pointers: true,
     analyses_instructions: true,
+    has_general_protection_fault: false,
     code_alignment: 4,
     tag_bits: 0xff << 56,
     thread_control_block: Some(16),

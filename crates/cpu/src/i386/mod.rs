@@ -27,6 +27,7 @@ pub static I386: Cpu = Cpu {
     vector_registers: 0..0,
     signs_pointers: false,
     analyses_instructions: false,
+    has_general_protection_fault: true,
     code_alignment: 1,
     tag_bits: 0,
     thread_control_block: None,

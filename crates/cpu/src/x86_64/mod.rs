@@ -27,6 +27,7 @@ pub static X86_64: Cpu = Cpu {
     vector_registers: 17..33,
     signs_pointers: false,
     analyses_instructions: true,
+    has_general_protection_fault: true,
     code_alignment: 1,
     tag_bits: 0,
     thread_control_block: None,

@@ -92,11 +92,8 @@ impl<'v> Goal<'v> {
 impl Namer<'_> {
     /// `offset + value * scale`, taken apart as far as the values that variables hold.
     pub(super) fn added<'v>(&self, offset: &Offset<'v>, value: &'v Value, scale: u64) -> Offset<'v> {
-        let is_variable = || !self.variables_holding(value).is_empty();
+        let is_variable = || value.widths().any(|value| !self.variables_holding(value).is_empty());
         match &value.source {
-            _ if let Some(constant) = value.constant().filter(|_| !is_variable()) => {
-                offset.plus(constant.wrapping_mul(scale))
-            }
             Source::Binary(Op::Add, left, right) if !is_variable() => {
                 self.added(&self.added(offset, left, scale), right, scale)
             }
@@ -105,6 +102,9 @@ impl Namer<'_> {
             }
             Source::Binary(Op::Multiply, left, right) if let Some(by) = right.constant().filter(|_| !is_variable()) => {
                 self.added(offset, left, scale.wrapping_mul(by))
+            }
+            _ if let Some(constant) = value.constant().filter(|_| !is_variable()) => {
+                offset.plus(constant.wrapping_mul(scale))
             }
             _ => {
                 // Compilers multiply by adding a value to itself.

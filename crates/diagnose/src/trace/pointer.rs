@@ -29,8 +29,12 @@ fn base<'v>(space: &AddressSpace, value: &'v Value, is_pointer: &dyn Fn(&Value) 
             let is_plain = [left, right].iter().any(|side| rank(space, side, &|_| false) == Rank::Index);
             let [left_rank, right_rank] =
                 [left, right].map(|side| rank(space, side, &|value| !is_plain && is_pointer(value)));
+            // A small number beside a large one is an index, unless it is exactly null.
+            let weight = |side: &Value| {
+                side.number.map(|number| if number == 0 && left_rank == Rank::Unknown { u64::MAX } else { number })
+            };
             let is_right = right_rank > left_rank
-                || (right_rank == left_rank && right.number.is_some() && right.number < left.number);
+                || (right_rank == left_rank && left.number.is_some() && weight(right) > weight(left));
             (left_rank.max(right_rank) > Rank::Index).then_some(if is_right { right } else { left })
         }
         Source::Binary(Op::Subtract, left, right) if rank(space, right, is_pointer) <= Rank::Unknown => Some(left),
@@ -45,7 +49,7 @@ fn base<'v>(space: &AddressSpace, value: &'v Value, is_pointer: &dyn Fn(&Value) 
 enum Rank {
     /// A constant that is no address, or a scaled or widened integer.
     Index,
-    /// Between two of these, the smaller is taken for a null pointer and the larger for its index.
+
     Unknown,
     TooLargeForAnIndex,
     Mapped,

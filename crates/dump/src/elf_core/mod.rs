@@ -44,9 +44,12 @@ fn read_class<Elf: FileHeader<Endian = Endianness>>(file: Bytes, core: File) -> 
         whole_size = whole_size.max(if size > 0 { offset.saturating_add(size) } else { 0 });
         if segment.p_type(endian) == elf::PT_NOTE {
             let bytes = file.slice(offset, size);
-            let all = NoteIterator::<Elf>::new(endian, segment.p_align(endian), &bytes).map_err(damaged)?;
-            for note in all.map_while(Result::ok) {
-                notes.add(note.name(), note.n_type(endian), note.desc())?;
+            // Linux aligns notes to 4 bytes whatever the segment says, and that is the default.
+            for note in NoteIterator::<Elf>::new(endian, Default::default(), &bytes).map_err(damaged)? {
+                match note {
+                    Ok(note) => notes.add(note.name(), note.n_type(endian), note.desc())?,
+                    Err(_) => notes.is_damaged = true,
+                }
             }
         } else if segment.p_type(endian) == elf::PT_LOAD {
             let start: u64 = segment.p_vaddr(endian).into();
@@ -61,11 +64,22 @@ fn read_class<Elf: FileHeader<Endian = Endianness>>(file: Bytes, core: File) -> 
     }
 
     let memory = Segments::new(PagedFile::new(core), segments);
-    // Only gcore writes real sections, and it leaves out the mappings whose contents it skips.
-    let lists_every_mapping = header.e_shnum(endian) <= 1;
-    let mappings = Mappings::new(with_files(mappings, notes.files), lists_every_mapping);
+    // Only gcore writes real sections. It leaves out the mappings whose contents it skips.
+    let is_from_debugger = header.e_shnum(endian) > 1;
+    let mappings = Mappings::new(with_files(mappings, notes.files), !is_from_debugger);
+    let mut warnings = Vec::from_iter(truncation(file.len() as u64, whole_size));
+    if notes.is_damaged && warnings.is_empty() {
+        let message = "Some of the core's notes are damaged, so threads or modules may be missing. Get a whole copy.";
+        warnings.push(Warning { code: "damaged-dump", message: message.into() });
+    }
     let started_as = notes.auxv.started_as().and_then(|address| memory.c_string(address, LONGEST_PATH));
-    let arguments = linux::arguments(&memory, &notes.auxv, cpu.word).unwrap_or(notes.short_arguments);
+    let arguments = linux::arguments(&memory, &notes.auxv, cpu.word).unwrap_or_else(|| {
+        if notes.is_command_line_cut {
+            let message = "The command line was overwritten or not saved, so the report has only its first 80 bytes.";
+            warnings.push(Warning { code: "partial-command-line", message: message.into() });
+        }
+        notes.short_arguments
+    });
     let started_as = started_as.as_deref().or(arguments.first().map(String::as_bytes)).map(path_from_bytes);
     Ok(Dump {
         format: "elf-core",
@@ -78,7 +92,8 @@ fn read_class<Elf: FileHeader<Endian = Endianness>>(file: Bytes, core: File) -> 
         code_address_mask: code_address_mask(cpu, notes.authentication_bits, &mappings),
         mappings,
         loader: notes.auxv.loader_hints(),
-        warnings: truncation(file.len() as u64, whole_size).into_iter().collect(),
+        is_from_debugger,
+        warnings,
     })
 }
 

@@ -18,6 +18,8 @@ pub(super) struct Notes {
     pub pid: Option<u64>,
     /// From the first 80 bytes of the command line.
     pub short_arguments: Vec<String>,
+    pub is_command_line_cut: bool,
+    pub is_damaged: bool,
     pub auxv: Auxv,
     pub files: Vec<Mapping>,
     pub authentication_bits: Option<u64>,
@@ -30,7 +32,18 @@ fn field(note: &[u8], offset: usize, size: usize) -> Option<u64> {
 impl Notes {
     pub fn new(cpu: &'static Cpu) -> Self {
         let (threads, short_arguments, auxv, files) = Default::default();
-        Notes { cpu, threads, stop: None, pid: None, short_arguments, auxv, files, authentication_bits: None }
+        Notes {
+            cpu,
+            threads,
+            stop: None,
+            pid: None,
+            short_arguments,
+            is_command_line_cut: false,
+            is_damaged: false,
+            auxv,
+            files,
+            authentication_bits: None,
+        }
     }
 
     /// Takes in one note. A thread's notes follow its `NT_PRSTATUS`, and one that is too short is passed over.
@@ -43,7 +56,10 @@ impl Notes {
             (b"CORE", elf::NT_PRSTATUS, _) => _ = self.status(note),
             (b"CORE", elf::NT_PRPSINFO, _) => _ = self.process_info(note),
             (b"CORE", elf::NT_AUXV, _) => self.auxv = Auxv::parse(note, cpu.word),
-            (b"CORE", elf::NT_FILE, _) => self.files = files(note, cpu.word.into()).unwrap_or_default(),
+            (b"CORE", elf::NT_FILE, _) => match files(note, cpu.word.into()) {
+                Some(files) => self.files = files,
+                None => self.is_damaged = true,
+            },
             (b"CORE", elf::NT_SIGINFO, _) if is_first_thread => {
                 // A debugger's core has the thread's latest siginfo, which may be another signal's.
                 let is_same = |stop: &Stop| self.stop.is_some_and(|known| known.signal == stop.signal);
@@ -72,6 +88,7 @@ impl Notes {
         let (pid, arguments) = if self.cpu.word == 8 { (24, 56) } else { (12, 44) };
         self.pid = field(note, pid, 4);
         let line = note.get(arguments..)?.split(|&byte| byte == 0).next()?;
+        self.is_command_line_cut = line.len() >= 79;
         self.short_arguments = String::from_utf8_lossy(line).split_whitespace().map(String::from).collect();
         Some(())
     }

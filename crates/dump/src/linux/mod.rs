@@ -6,4 +6,6 @@ mod siginfo;
 
 pub(crate) use auxv::Auxv;
 pub(crate) use command_line::arguments;
-pub use siginfo::{SIGINFO_PREFIX, siginfo, signal, stop};
+pub use siginfo::{
+    BUS_ADRALN, BUS_ADRERR, FPE_INTDIV, SEGV_ACCERR, SEGV_MAPERR, SI_KERNEL, SIGINFO_PREFIX, siginfo, signal, stop,
+};

@@ -4,6 +4,19 @@ use cpu::little_endian;
 
 use crate::{Cause, Signal, Stop};
 
+/// Nothing is mapped at the address.
+pub const SEGV_MAPERR: i32 = 1;
+/// The mapping forbids the access.
+pub const SEGV_ACCERR: i32 = 2;
+/// The address is misaligned.
+pub const BUS_ADRALN: i32 = 1;
+/// The mapping has nothing behind it.
+pub const BUS_ADRERR: i32 = 2;
+/// Integer division.
+pub const FPE_INTDIV: i32 = 1;
+/// The kernel gives no details.
+pub const SI_KERNEL: i32 = 0x80;
+
 /// How much of a `siginfo_t` [`siginfo`] reads.
 pub const SIGINFO_PREFIX: usize = 24;
 
@@ -34,7 +47,6 @@ pub fn siginfo(bytes: &[u8], word: u8) -> Option<Stop> {
 
 /// Interprets `si_code` and the first field of the union, which is an address or a process id.
 pub fn stop(signal: Signal, code: i32, first_field: u64) -> Stop {
-    const SI_KERNEL: i32 = 0x80;
     let sender = Cause::SentBy(first_field & 0xffff_ffff);
     let (name, cause) = match code {
         0 => ("SI_USER", sender),

@@ -33,7 +33,7 @@ impl Text<'_> {
         let widest =
             |column: &dyn Fn(&Instruction) -> String| rows.iter().map(|row| width(&column(row))).max().unwrap_or(0);
         let place =
-            |row: &Instruction| row.offset.map_or_else(|| row.address.to_string(), |offset| format!("+{offset}"));
+            |row: &Instruction| row.offset.map_or_else(|| row.address.to_string(), |offset| format!("+{}", offset.0));
         let code = |row: &Instruction| match row.text.split_once(' ') {
             Some((mnemonic, operands)) => format!("{mnemonic:4} {operands}"),
             None => row.text.clone(),

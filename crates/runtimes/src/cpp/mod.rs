@@ -40,8 +40,7 @@ impl Runtime for Cpp {
         // A program may specialise a template of `std`, and then the file is its own.
         let is_foreign = call.location.file.is_none() || call.name().starts_with("__");
         call.is_in(LIBRARIES)
-            || call.file_contains(&["/libstdc++-v3/", "/libsupc++/"])
-            || (call.file_contains(&["/include/"]) && call.file_contains(&["/c++/"]))
+            || call.file_contains(&["/libstdc++-v3/", "/libsupc++/", "/include/c++/", "-linux-gnu/c++/"])
             || (is_foreign && NAMES.iter().any(|name| call.name().starts_with(name)))
     }
 
@@ -60,6 +59,14 @@ impl Runtime for Cpp {
         let is_unnamed = |call: &Call| call.location.function.is_none() && call.is_in(LIBRARIES);
         let terminates = scene.find(TERMINATE).is_some();
         match (terminates || scene.calls.iter().any(is_unnamed)).then(|| Exception::current(scene))? {
+            // The program has caught it, and gives up in the catch block.
+            Some(exception) if scene.calls.last().is_some_and(|call| call.name() == "std::terminate") => {
+                let abort = Abort::new(Kind::Abort, exception.describe(scene));
+                Some(Abort {
+                    gist: abort.gist.as_ref().map(|what| format!("std::terminate was called while handling {what}")),
+                    ..abort
+                })
+            }
             Some(exception) => Some(Abort::new(Kind::UncaughtException, exception.describe(scene))),
             None if scene.find(&["__cxa_throw"]).is_some() => Some(Abort::new(Kind::UncaughtException, None)),
             None => terminates.then(|| Abort {

@@ -28,6 +28,22 @@ const HEADERS: &[&str] = &["/include/bits/", "-linux-gnu/bits/", "/lib/gcc/", "/
 /// Where glibc's own code comes from, for static programs that have its debug information.
 const SOURCES: &[&str] = &["/sysdeps/", "/glibc", "/musl"];
 
+/// How the messages in glibc's `malloc.c` start.
+const ALLOCATOR_MESSAGES: &[&str] = &[
+    "malloc",
+    "free()",
+    "realloc()",
+    "double free",
+    "corrupted ",
+    "munmap_chunk",
+    "mremap_chunk",
+    "invalid fastbin",
+    "tcache_",
+    "int_mallinfo",
+    "break adjusted",
+    "Fatal glibc error: malloc",
+];
+
 fn library<'a>(space: &'a AddressSpace) -> Option<&'a symbols::Module> {
     space.modules().iter().find(|module| LIBRARIES.iter().any(|name| module.name().starts_with(name)))
 }
@@ -53,15 +69,20 @@ impl Runtime for Libc {
 
     fn explain(&self, scene: &Scene) -> Option<Abort> {
         let message = abort_message::read(scene);
-        let says =
-            |parts: &[&str]| message.as_ref().is_some_and(|message| parts.iter().any(|part| message.contains(part)));
-        if says(&["stack smashing"]) || scene.find(&["__stack_chk_fail"]).is_some() {
+        let starts = |starts: &[&str]| {
+            message.as_ref().is_some_and(|message| starts.iter().any(|start| message.starts_with(start)))
+        };
+        let says = |part: &str| message.as_ref().is_some_and(|message| message.contains(part));
+        if starts(&["*** stack smashing"]) || scene.find(&["__stack_chk_fail"]).is_some() {
             return Some(Abort { gist: None, ..Abort::new(Kind::StackSmashing, message) });
         }
         let assertion = scene.find(&["__assert_fail", "__assert_perror_fail"]);
         let in_allocator = scene.find(functions::ALLOCATOR).is_some();
-        let is_assertion = assertion.is_some() || says(&["Assertion `"]);
-        if in_allocator || says(&["malloc.c:"]) || (!is_assertion && says(&["free", "alloc", "corrupt", "chunk"])) {
+        let is_assertion = assertion.is_some() || says("Assertion `");
+        if in_allocator
+            || (starts(ALLOCATOR_MESSAGES) && !says("Assertion `"))
+            || (assertion.is_none() && says(": malloc.c:"))
+        {
             return Some(Abort::new(Kind::HeapCorruption, message));
         }
         if is_assertion {

@@ -109,7 +109,9 @@ impl Type {
     fn dimensions(&self, array: &Die) -> Vec<Option<u64>> {
         let ranges = array.children().into_iter().filter(|child| child.tag() == gimli::DW_TAG_subrange_type);
         let length = |range: Die| {
-            range.number(gimli::DW_AT_count).or(range.number(gimli::DW_AT_upper_bound).map(|last| last.wrapping_add(1)))
+            range.number(gimli::DW_AT_count).or(range
+                .number(gimli::DW_AT_upper_bound)
+                .map(|last| last.wrapping_add(1).wrapping_sub(range.number(gimli::DW_AT_lower_bound).unwrap_or(0))))
         };
         ranges.skip(self.indexed).map(length).collect()
     }
@@ -253,15 +255,18 @@ impl Type {
             (gimli::DW_TAG_pointer_type, _) if language == Language::Rust => format!("*const {}", inner()),
             (gimli::DW_TAG_pointer_type, _) => match inner() {
                 function if function.ends_with(" (...)") => function.replace(" (...)", " (*)(...)"),
+                array if array.ends_with(']') => array.replacen('[', " (*)[", 1),
                 pointer if pointer.ends_with('*') => pointer + "*",
                 target => target + " *",
             },
             (gimli::DW_TAG_reference_type, _) => inner() + " &",
             (gimli::DW_TAG_rvalue_reference_type, _) => inner() + " &&",
-            (gimli::DW_TAG_const_type, _) => match inner() {
-                pointer if pointer.ends_with('*') => pointer + "const",
-                value => format!("const {value}"),
-            },
+            (tag @ (gimli::DW_TAG_const_type | gimli::DW_TAG_volatile_type), _) => {
+                match (inner(), if tag == gimli::DW_TAG_const_type { "const" } else { "volatile" }) {
+                    (pointer, qualifier) if pointer.ends_with('*') => pointer + qualifier,
+                    (value, qualifier) => format!("{qualifier} {value}"),
+                }
+            }
             (gimli::DW_TAG_array_type, _) if language == Language::Rust => {
                 format!("[{}; {}]", inner(), lengths().collect::<String>())
             }

@@ -100,7 +100,13 @@ impl Module {
     fn find(&self, context: Context) -> Outcome {
         let Context { dump, store, finder } = context;
         let named = finder.executable().filter(|_| self.is_main);
-        if let Some(binary) = self.id.as_ref().filter(|_| named.is_none()).and_then(|id| store.known(id)) {
+        if let Some(binary) = self
+            .id
+            .as_ref()
+            .filter(|_| named.is_none())
+            .and_then(|id| store.known(id))
+            .filter(|binary| binary.serves(finder))
+        {
             return Outcome { binary: Some(binary), is_verified: true, rejected: None };
         }
         let mut outcome = Outcome::default();

@@ -60,7 +60,7 @@ impl Store {
 #[derive(Clone)]
 pub(crate) struct Finder {
     places: Arc<Places>,
-    dump_folder: Option<Arc<Path>>,
+    pub dump_folder: Option<Arc<Path>>,
 }
 
 impl Finder {
