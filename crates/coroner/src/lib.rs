@@ -10,6 +10,10 @@
 //!
 //! A [`Report`] is also the JSON that `analyze --json` prints: serialize it, or read a saved one, with serde.
 
+#[cfg(target_os = "linux")]
+mod bundle;
+#[doc(hidden)]
+pub mod commands;
 mod error;
 mod pipeline;
 
@@ -17,8 +21,8 @@ use std::path::{Path, PathBuf};
 
 pub use error::{Error, ErrorKind};
 pub use report::{
-    Access, Address, Crash, Culprit, Cycle, Dump, Field, FoundBy, Frame, Gap, Instruction, Kind, Module, Passed,
-    Process, Report, Role, Source, Symbols, Text, Thread, Variable, Warning,
+    Access, Activity, Address, Crash, Culprit, Cycle, Dump, Field, FoundBy, Frame, Gap, Instruction, Kind, Llvm,
+    Module, Passed, Process, Report, Role, Rustc, Source, Symbols, Text, Thread, Variable, Warning,
 };
 use symbols::{Search, Store};
 

@@ -13,7 +13,7 @@ pub(crate) fn report(dump: &Dump, folder: Option<&Path>, store: &Store) -> Repor
         let _ = std::thread::Builder::new().spawn_scoped(scope, || dump.cpu.warm_up());
         let space = AddressSpace::new(dump, folder, store);
         let stacks = unwind::stacks(&space);
-        let (crash, threads) = diagnose::diagnose(&space, stacks);
+        let (crash, runtime, threads) = diagnose::diagnose(&space, stacks);
 
         let frames = threads.iter().flat_map(|thread| &thread.frames);
         let with_frames: FxHashSet<_> = frames.filter_map(|frame| Some(frame.address?.0 - frame.offset?.0)).collect();
@@ -27,6 +27,7 @@ pub(crate) fn report(dump: &Dump, folder: Option<&Path>, store: &Store) -> Repor
             dump: build!(report::Dump { format: dump.format.into(), os: dump.os.into(), arch: dump.cpu.name.into() }),
             process: process(&space),
             crash,
+            runtime,
             modules,
             warnings: warnings
                 .map(|Warning { code, message }| build!(report::Warning { code: code.into(), message }))

@@ -57,6 +57,11 @@ pub struct Cpu {
     /// The size of the control block between the thread pointer and the program's thread-locals.
     /// `None` where they lie below the thread pointer.
     pub thread_control_block: Option<u64>,
+    /// Where, from the thread pointer, the pointer to the thread's table of thread-local blocks is.
+    pub thread_blocks_offset: u64,
+    /// Code for a process that has just been executed, which calls `execve` again with the same arguments and
+    /// environment. The path follows it.
+    pub execute_again: &'static [u8],
     register_names: &'static [&'static str],
     dwarf_pc: u16,
     /// The registers in Linux's `elf_gregset_t`, a word each.

@@ -177,6 +177,13 @@ fn page_fault(space: &AddressSpace, address: u64, direction: Direction) -> Stop 
 fn handled(space: &AddressSpace, stack: &Stack, frame: usize, signal: &SignalFrame, last: Stop) -> Option<Fault> {
     let SignalFrame { registers, siginfo, trap } = signal;
     let pc = registers.get(Reg::PC)?;
+    // A traced signal is certain, even without `SA_SIGINFO`.
+    let mut traced = space.dump.threads.iter().flat_map(|thread| &thread.faults).rev();
+    if let Some((_, stop)) =
+        traced.find(|(at, stop)| *at == pc && (stop.signal.is_fault() || stop.signal == last.signal))
+    {
+        return Some(Fault::new(space, frame, registers, *stop));
+    }
     let recorded = siginfo.and_then(|at| linux::siginfo(&space.bytes(at, linux::SIGINFO_PREFIX)?, space.cpu.word));
     let fault = |stop: Stop| Fault::new(space, frame, registers, stop);
     let is_borne_out = |fault: &Fault| fault.symptom.is_some() || (fault.instruction.is_none() && trap.is_some());

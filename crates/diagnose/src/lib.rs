@@ -17,7 +17,7 @@ mod variables;
 
 use cpu::Direction;
 use fault::Fault;
-use report::{Access, Address, Crash, Kind, Passed, Role, Thread, build};
+use report::{Access, Activity, Address, Crash, Kind, Passed, Role, Thread, build};
 use runtimes::Owner;
 use scene::{Names, Scene};
 use summary::Summary;
@@ -30,7 +30,7 @@ use unwind::Stack;
 const CALLS_WITH_ARGUMENTS: usize = 6;
 
 /// Explains the crash and names the stacks, which are in the order of the dump's threads.
-pub fn diagnose(space: &AddressSpace, mut stacks: Vec<Stack>) -> (Crash, Vec<Thread>) {
+pub fn diagnose(space: &AddressSpace, mut stacks: Vec<Stack>) -> (Crash, Activity, Vec<Thread>) {
     let fault = stacks.first().and_then(|stack| Fault::original(space, stack));
     if let Some(fault) = fault.as_ref().filter(|fault| fault.is_after_instruction(&stacks[0])) {
         stacks[0].frames[fault.frame].is_exact = false;
@@ -56,9 +56,9 @@ pub fn diagnose(space: &AddressSpace, mut stacks: Vec<Stack>) -> (Crash, Vec<Thr
     let threads = stacks.iter().zip(&space.dump.threads).enumerate().map(list).collect();
     let snapshot =
         || build!(Crash { kind: Kind::NoCrash, summary: "No crash: this is a snapshot of a running process".into() });
-    let mut crash = crash.unwrap_or_else(snapshot);
+    let (mut crash, activity) = crash.unwrap_or_else(|| (snapshot(), Activity::default()));
     crash.notes.extend(other_fault);
-    (crash, threads)
+    (crash, activity, threads)
 }
 
 /// A function that ends in `return strlen(name)` has left the stack by the time that crashes, and is still to blame.
@@ -73,7 +73,7 @@ fn restore_tail_caller(space: &AddressSpace, stack: &mut Stack, names: &mut Name
 }
 
 /// `None` if the thread turns out only to have been stopped.
-fn explain(scene: Scene, fault: &Fault, listed: &mut Listed) -> Option<Crash> {
+fn explain(scene: Scene, fault: &Fault, listed: &mut Listed) -> Option<(Crash, Activity)> {
     let (space, blamed, tracer) = (scene.space, scene.blamed(), Tracer::new(scene));
     let mut verdict = Some(kind::judge(&scene, fault)).filter(|verdict| verdict.kind != Kind::NoCrash)?;
     let suspect = verdict.suspect.as_ref().filter(|_| space.cpu.analyses_instructions);
@@ -83,7 +83,7 @@ fn explain(scene: Scene, fault: &Fault, listed: &mut Listed) -> Option<Crash> {
         Some(false) if verdict.kind == Kind::NullDereference => verdict.kind = Kind::UnmappedAddress,
         _ => {}
     }
-    let abort = matches!(verdict.kind, Kind::Abort | Kind::Trap).then(|| ask_runtimes(scene, &tracer)).flatten();
+    let (abort, activity, advice) = ask_runtimes(scene, &tracer, listed, &verdict.kind);
     if let Some(abort) = &abort {
         verdict.kind = abort.kind.clone();
     }
@@ -115,7 +115,7 @@ fn explain(scene: Scene, fault: &Fault, listed: &mut Listed) -> Option<Crash> {
             (culprit, finding.field)
         })
         .unzip();
-    Some(build!(Crash {
+    let crash = build!(Crash {
         summary,
         signal: Some(fault.stop.signal.name().into()),
         code: fault.stop.code.map(String::from),
@@ -136,20 +136,30 @@ fn explain(scene: Scene, fault: &Fault, listed: &mut Listed) -> Option<Crash> {
         frame: blamed.and_then(|blamed| listed.index(blamed)),
         source: blamed.and_then(|blamed| source::line(&scene, blamed)),
         culprit,
-        notes: notes.into_iter().flatten().collect(),
+        notes: notes.into_iter().flatten().chain(advice).collect(),
         kind: verdict.kind,
-    }))
+    });
+    Some((crash, activity))
 }
 
-fn ask_runtimes(scene: Scene, tracer: &Tracer) -> Option<runtimes::Abort> {
-    let blamed = scene.blamed();
-    let calls: Vec<_> = scene
-        .positions()
-        .take_while(|&position| Some(position) != blamed)
-        .map(|position| scene.call(position))
-        .collect();
-    let argument = |frame: usize, index: usize| {
-        tracer.argument(frame, *scene.space.cpu.arguments.get(index)?)?.presumed(scene.space)
-    };
-    runtimes::explain(&runtimes::Scene { space: scene.space, stack: scene.stack, calls: &calls, argument: &argument })
+/// Why a runtime aborted, what the runtimes were working on, and their advice.
+fn ask_runtimes(
+    scene: Scene,
+    tracer: &Tracer,
+    listed: &Listed,
+    kind: &Kind,
+) -> (Option<runtimes::Abort>, Activity, Vec<String>) {
+    let (space, blamed) = (scene.space, scene.blamed());
+    let positions: Vec<_> = listed.positions.iter().filter(|position| position.frame >= scene.fault_frame).collect();
+    let all_calls: Vec<_> = positions.iter().map(|&&position| scene.call(position)).collect();
+    let calls = &all_calls[..positions.iter().take_while(|&&&position| Some(position) != blamed).count()];
+    let argument =
+        |frame: usize, index: usize| tracer.argument(frame, *space.cpu.arguments.get(index)?)?.presumed(space);
+    let scene = runtimes::Scene { space, stack: scene.stack, calls, all_calls: &all_calls, argument: &argument };
+
+    let hide = |text: Option<String>| text.map(|text| space.dump.process.environment.hide_in(&text));
+    let abort = matches!(kind, Kind::Abort | Kind::Trap).then(|| runtimes::explain(&scene)).flatten();
+    let abort = abort.map(|abort| runtimes::Abort { message: hide(abort.message), gist: hide(abort.gist), ..abort });
+    let mut advice = Vec::new();
+    (abort, runtimes::observe(&scene, kind, &mut advice), advice)
 }

@@ -8,7 +8,7 @@ use crate::scene::{Position, Scene};
 /// A thread, and where each of its calls went in the list.
 pub(crate) struct Listed {
     pub thread: report::Thread,
-    positions: Vec<Position>,
+    pub positions: Vec<Position>,
 }
 
 impl Listed {

@@ -2,6 +2,7 @@
 
 mod bytes;
 mod elf_core;
+mod environment;
 mod error;
 mod input;
 pub mod linux;
@@ -14,7 +15,8 @@ use std::path::{Path, PathBuf};
 pub use bytes::{Bytes, path_from_bytes};
 pub use cpu::Memory;
 use cpu::{Cpu, Registers};
-pub use elf_core::cpu_of_elf;
+pub use elf_core::{CoreImage, NT_ARM_PAC_MASK, Siginfo, ThreadImage, cpu_of_elf};
+pub use environment::Environment;
 pub use error::{Error, Warning};
 pub use input::decompress;
 pub use mappings::{MappedFile, Mapping, Mappings, Permissions, Presence};
@@ -57,6 +59,8 @@ pub struct Process {
     pub started_as: Option<PathBuf>,
     /// The command line.
     pub arguments: Vec<String>,
+    /// The environment.
+    pub environment: Environment,
 }
 
 /// One thread.
@@ -70,6 +74,8 @@ pub struct Thread {
     pub registers: Registers,
     /// The low halves of its floating-point registers, in the order of [`Cpu::vector_registers`].
     pub vectors: Vec<u64>,
+    /// Its latest fatal signals and where they arrived, oldest first, if it was traced.
+    pub faults: Vec<(u64, Stop)>,
 }
 
 /// Addresses from the auxiliary vector that lead to the modules.

@@ -99,7 +99,8 @@ impl Mappings {
     pub fn presence(&self, address: u64) -> Presence<'_> {
         match self.at(address) {
             Some(mapping) => Presence::Mapped(mapping),
-            None if self.complete => Presence::Unmapped,
+            // No dump leaves out a mapping of the first page, because no process has one.
+            None if self.complete || address < 4096 => Presence::Unmapped,
             None => Presence::Unknown,
         }
     }

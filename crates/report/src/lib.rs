@@ -1,11 +1,13 @@
 //! The report: its types, which are the JSON, and its text view.
 
+mod activity;
 mod address;
 mod crash;
 mod text;
 mod thread;
 mod vocabulary;
 
+pub use activity::{Activity, Llvm, Rustc};
 pub use address::Address;
 pub use crash::{Crash, Culprit, Field, Instruction, Passed, Source};
 use schemars::JsonSchema;
@@ -51,6 +53,8 @@ records! {
         pub process: Process,
         /// What went wrong.
         pub crash: Crash,
+        /// What a compiler was working on.
+        pub runtime: Activity,
         /// Every thread, the crashed one first.
         pub threads: Vec<Thread>,
         /// The executable and its libraries, in order of address.

@@ -4,8 +4,9 @@ mod cpp;
 mod libc;
 mod llvm;
 mod rust;
+mod rustc;
 
-use report::Kind;
+use report::{Activity, Kind};
 use symbols::{AddressSpace, Location, Module};
 use unwind::Stack;
 
@@ -20,7 +21,7 @@ pub struct Call<'a> {
     pub module: Option<&'a Module>,
 }
 
-/// A thread that has aborted or trapped.
+/// The crashed thread.
 pub struct Scene<'a> {
     /// The process.
     pub space: &'a AddressSpace<'a>,
@@ -28,6 +29,8 @@ pub struct Scene<'a> {
     pub stack: &'a Stack,
     /// From where it stopped out to the frame to blame, which is left out.
     pub calls: &'a [Call<'a>],
+    /// From where it stopped to its first function, with recursion folded.
+    pub all_calls: &'a [Call<'a>],
     /// What was passed to a real frame in an argument register, by their indexes, where the caller's code shows it.
     pub argument: &'a dyn Fn(usize, usize) -> Option<u64>,
 }
@@ -58,10 +61,13 @@ trait Runtime: Sync {
     }
 
     fn explain(&self, scene: &Scene) -> Option<Abort>;
+
+    /// Adds what it was working on, and any advice.
+    fn observe(&self, _scene: &Scene, _kind: &Kind, _activity: &mut Activity, _notes: &mut Vec<String>) {}
 }
 
-/// libc is last, because the others end in its `abort`.
-const RUNTIMES: [&dyn Runtime; 4] = [&rust::Rust, &cpp::Cpp, &llvm::Llvm, &libc::Libc];
+/// rustc builds on what LLVM has observed. libc is last, because the others end in its `abort`.
+const RUNTIMES: [&dyn Runtime; 5] = [&rust::Rust, &cpp::Cpp, &llvm::Llvm, &rustc::Rustc, &libc::Libc];
 
 /// The longest message that is read from memory.
 const LONGEST_MESSAGE: usize = 16 << 10;
@@ -92,6 +98,13 @@ pub fn owner(space: &AddressSpace, call: &Call) -> Owner {
 /// Why the thread aborted or trapped, if a runtime made it.
 pub fn explain(scene: &Scene) -> Option<Abort> {
     RUNTIMES.iter().find_map(|runtime| runtime.explain(scene))
+}
+
+/// What the runtimes were working on. Their advice is added to `notes`.
+pub fn observe(scene: &Scene, kind: &Kind, notes: &mut Vec<String>) -> Activity {
+    let mut activity = Activity::default();
+    RUNTIMES.iter().for_each(|runtime| runtime.observe(scene, kind, &mut activity, notes));
+    activity
 }
 
 impl Call<'_> {

@@ -162,6 +162,16 @@ impl Binary {
         self.symbol_tables().iter().find_map(|(table, _)| table.thread_local_at(offset))
     }
 
+    /// The size of its thread-locals.
+    pub fn thread_block_size(&self) -> Option<u64> {
+        Some(self.file.headers.all(object::elf::PT_TLS).next()?.memory_size)
+    }
+
+    /// The contents of a section.
+    pub fn section(&self, name: &str) -> Option<dump::Bytes> {
+        Some(self.file.section(name)?.all())
+    }
+
     /// For an executable, where its thread-locals start relative to the thread pointer.
     pub fn thread_block_offset(&self) -> Option<u64> {
         let block = self.file.headers.all(object::elf::PT_TLS).next()?;

@@ -1,7 +1,9 @@
 //! Real programs, built and crashed for each test. One binary, so that it is linked once.
 
+mod capture;
 mod cases;
 mod command;
+mod compilers;
 mod damage;
 mod dwarf_oracle;
 mod formats;

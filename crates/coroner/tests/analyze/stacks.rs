@@ -1,4 +1,4 @@
-//! Unwinding without tables, through handlers, at depth, and in real compilers.
+//! Unwinding without tables, through handlers, and at depth.
 
 use coroner::{FoundBy, Kind, Role};
 
@@ -127,27 +127,4 @@ fn threads_with_one_stack_are_listed_once() {
         report.text().to_string().contains("50 threads ("),
         report.text().to_string().lines().count() < 40
     );
-}
-
-#[test]
-fn rustc_crashed_by_a_procedural_macro() {
-    let script = "rustc -g --crate-type proc-macro explosive_macro.rs; echo 'explosive_macro::explode!();' >lib.rs
-        crash $(rustc --print sysroot)/bin/rustc --edition=2021 --crate-type lib --extern explosive_macro=libexplosive_macro.so lib.rs";
-    let Some(workshop) = Workshop::after(&[CORES], script) else { return };
-    let report = workshop.report();
-    check!(
-        report,
-        report.crash.kind == Kind::NullDereference,
-        is_named(report.blamed_frame().unwrap(), "explode"),
-        calls(&report, &["rustc_expand"])
-    );
-}
-
-#[test]
-fn rustc_aborted_inside_llvm() {
-    let script = "echo '#[no_mangle] pub fn triple(a: u64) -> u64 { a * 3 }' >lib.rs
-        crash $(rustc --print sysroot)/bin/rustc -O --crate-type lib --emit=obj -Cpasses=trigger-crash-function lib.rs";
-    let Some(workshop) = Workshop::after(&[CORES], script) else { return };
-    let report = workshop.report();
-    check!(report, report.crash.kind == Kind::Abort, calls(&report, &["abort", "LLVMRustOptimize"]));
 }

@@ -39,6 +39,10 @@ pub static AARCH64: Cpu = Cpu {
     code_alignment: 4,
     tag_bits: 0xff << 56,
     thread_control_block: Some(16),
+    thread_blocks_offset: 0,
+    // adr x0, path; ldr x3, [sp]; add x1, sp, 8; add x2, x1, x3, lsl 3; add x2, x2, 8; mov x8, __NR_execve; svc 0; brk 0
+    execute_again: b"\x00\x01\x00\x10\xe3\x03\x40\xf9\xe1\x23\x00\x91\x22\x0c\x03\x8b\
+        \x42\x20\x00\x91\xa8\x1b\x80\xd2\x01\x00\x00\xd4\x00\x00\x20\xd4",
     register_names: &[
         "x0", "x1", "x2", "x3", "x4", "x5", "x6", "x7", "x8", "x9", "x10", "x11", "x12", "x13", "x14", "x15", "x16",
         "x17", "x18", "x19", "x20", "x21", "x22", "x23", "x24", "x25", "x26", "x27", "x28", "x29", "x30", "sp",

@@ -31,6 +31,8 @@ pub static I386: Cpu = Cpu {
     code_alignment: 1,
     tag_bits: 0,
     thread_control_block: None,
+    thread_blocks_offset: 4,
+    execute_again: &[],
     register_names: &["eax", "ecx", "edx", "ebx", "esp", "ebp", "esi", "edi"],
     dwarf_pc: 8,
     #[rustfmt::skip]

@@ -31,6 +31,10 @@ pub static X86_64: Cpu = Cpu {
     code_alignment: 1,
     tag_bits: 0,
     thread_control_block: None,
+    thread_blocks_offset: 8,
+    // lea rdi, [path]; mov rax, [rsp]; lea rsi, [rsp+8]; lea rdx, [rsi+rax*8+8]; mov eax, __NR_execve; syscall; ud2
+    execute_again:
+        b"\x48\x8d\x3d\x17\0\0\0\x48\x8b\x04\x24\x48\x8d\x74\x24\x08\x48\x8d\x54\xc6\x08\xb8\x3b\0\0\0\x0f\x05\x0f\x0b",
     register_names: &[
         "rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15",
     ],

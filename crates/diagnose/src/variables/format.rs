@@ -8,6 +8,8 @@ use crate::library::{self, Wrapper};
 use crate::name::SHORT_CLASS_SEARCH;
 
 const LONGEST_STRING: usize = 80;
+/// More than is shown, so that a long value from the environment is recognised.
+const LONGEST_READ: usize = 8192;
 const MOST_ITEMS: usize = 6;
 /// Wrappers and base classes do not count as a level, so they need a limit of their own.
 const DEEPEST: usize = 8;
@@ -68,8 +70,8 @@ impl Formatter<'_> {
             }
             Shape::Array(_, None) => at.integer(1).map(|_| "[…]".into()),
             Shape::Array(element, Some(length)) if self.is_c_text(&element) => {
-                let bytes = at.memory.bytes(at.address, length.min(LONGEST_STRING as u64 + 1) as usize)?;
-                Some(quoted(bytes.split(|&byte| byte == 0).next()?))
+                let bytes = at.memory.bytes(at.address, length.min(LONGEST_READ as u64) as usize)?;
+                Some(self.quoted(bytes.split(|&byte| byte == 0).next()?))
             }
             Shape::Array(element, Some(length)) => self.items(&element, length, at),
             Shape::Record => match ty.defined(SHORT_CLASS_SEARCH) {
@@ -112,7 +114,8 @@ impl Formatter<'_> {
     }
 
     fn pointer(&self, address: u64, target: Option<&Type>) -> String {
-        let text = || self.space.c_string(address, LONGEST_STRING + 1).map(|text| quoted(&text));
+        let variable = self.space.dump.process.environment.name_at(address).map(|name| format!("${name}"));
+        let text = || variable.or_else(|| self.space.c_string(address, LONGEST_READ).map(|text| self.quoted(&text)));
         let function = || self.space.symbol_at(address).filter(|symbol| symbol.range.start == address);
         let detail = match target {
             Some(target) if self.is_c_text(target) => text(),
@@ -144,10 +147,9 @@ impl Formatter<'_> {
             Wrapper::Sequence(sequence) => {
                 let (start, length) = (word(sequence.start)?, sequence.length(word)?);
                 let shown = match sequence.is_text {
-                    true => self
-                        .space
-                        .bytes(start, length.min(LONGEST_STRING as u64 + 1) as usize)
-                        .map(|text| quoted(&text)),
+                    true => {
+                        self.space.bytes(start, length.min(LONGEST_READ as u64) as usize).map(|text| self.quoted(&text))
+                    }
                     false => self.items(&sequence.element, length, self.pointee(start, at)),
                 };
                 Some(shown.unwrap_or_else(|| format!("{length} items at {start:#x}")))
@@ -228,9 +230,10 @@ impl Formatter<'_> {
             _ => name + &self.record(&active.ty, inside)?,
         })
     }
-}
-
-fn quoted(bytes: &[u8]) -> String {
-    let ending = if bytes.len() > LONGEST_STRING { "…" } else { "" };
-    format!("{:?}{ending}", String::from_utf8_lossy(&bytes[..bytes.len().min(LONGEST_STRING)]))
+    fn quoted(&self, bytes: &[u8]) -> String {
+        let text = self.space.dump.process.environment.hide_in(&String::from_utf8_lossy(bytes));
+        text.char_indices()
+            .nth(LONGEST_STRING)
+            .map_or_else(|| format!("{text:?}"), |(end, _)| format!("{:?}…", &text[..end]))
+    }
 }

@@ -2,6 +2,7 @@
 
 mod memory;
 mod notes;
+mod writer;
 
 use std::fs::File;
 
@@ -13,7 +14,9 @@ use object::{Endianness, ReadRef};
 use crate::paged_file::PagedFile;
 use crate::{Bytes, Dump, Error, Mapping, Mappings, Permissions, Process, Warning, linux, path_from_bytes};
 use memory::{Segment, Segments};
+pub use notes::NT_ARM_PAC_MASK;
 use notes::Notes;
+pub use writer::{CoreImage, Siginfo, ThreadImage};
 
 const LONGEST_PATH: usize = 4096;
 
@@ -73,7 +76,8 @@ fn read_class<Elf: FileHeader<Endian = Endianness>>(file: Bytes, core: File) -> 
         warnings.push(Warning { code: "damaged-dump", message: message.into() });
     }
     let started_as = notes.auxv.started_as().and_then(|address| memory.c_string(address, LONGEST_PATH));
-    let arguments = linux::arguments(&memory, &notes.auxv, cpu.word).unwrap_or_else(|| {
+    let (arguments, environment) = linux::start_of_process(&memory, &notes.auxv, cpu.word).unwrap_or_default();
+    let arguments = arguments.unwrap_or_else(|| {
         if notes.is_command_line_cut {
             let message = "The command line was overwritten or not saved, so the report has only its first 80 bytes.";
             warnings.push(Warning { code: "partial-command-line", message: message.into() });
@@ -85,7 +89,7 @@ fn read_class<Elf: FileHeader<Endian = Endianness>>(file: Bytes, core: File) -> 
         format: "elf-core",
         os: "linux",
         cpu,
-        process: Process { pid: notes.pid, started_as, arguments },
+        process: Process { pid: notes.pid, started_as, arguments, environment },
         threads: notes.threads,
         stop: notes.stop,
         memory: Box::new(memory),

@@ -9,7 +9,14 @@ use object::elf::{self, NoteType};
 use crate::linux::{self, Auxv};
 use crate::{Error, MappedFile, Mapping, Stop, Thread, path_from_bytes};
 
-const NT_ARM_PAC_MASK: NoteType = NoteType(0x406);
+/// The note with the bits of a pointer that are its authentication code.
+pub const NT_ARM_PAC_MASK: NoteType = NoteType(0x406);
+/// The owner of our own notes. Their types are large, because gdb reads small ones whoever owns them.
+pub(super) const CORONER: &[u8] = b"CORONER";
+/// The thread's name.
+pub(super) const NT_THREAD_NAME: NoteType = NoteType(0x434f_0001);
+/// A signal that the thread received: the program counter, then the `siginfo_t`.
+pub(super) const NT_FAULT: NoteType = NoteType(0x434f_0002);
 
 pub(super) struct Notes {
     cpu: &'static Cpu,
@@ -67,6 +74,10 @@ impl Notes {
             }
             (b"CORE", elf::NT_PRFPREG, Some(thread)) => thread.vectors = cpu.linux_vector_registers(note),
             (b"LINUX", elf::NT_ARM_TLS, Some(thread)) => thread.registers.set(Reg::THREAD, field(note, 0, 8)),
+            (CORONER, NT_THREAD_NAME, Some(thread)) => thread.name = Some(String::from_utf8_lossy(note).into()),
+            (CORONER, NT_FAULT, Some(thread)) => thread
+                .faults
+                .extend(field(note, 0, 8).zip(note.get(8..).and_then(|siginfo| linux::siginfo(siginfo, cpu.word)))),
             (b"LINUX", NT_ARM_PAC_MASK, _) => self.authentication_bits = field(note, 8, 8),
             _ => {}
         }

@@ -1,10 +1,11 @@
-//! The whole command line, read from the top of the first thread's stack.
+//! The whole command line and the environment, read from the top of the first thread's stack.
 //!
 //! From low to high: argc, argv, null, envp, null, the auxiliary vector, 16 random bytes, the strings.
 
 use cpu::{Memory, little_endian};
 
 use super::Auxv;
+use crate::Environment;
 
 /// Linux's own limit on one argument.
 const LONGEST_ARGUMENT: usize = 128 << 10;
@@ -13,32 +14,35 @@ const LARGEST_BLOCK: usize = 6 << 20;
 /// More than the auxiliary vector and its padding can take.
 const VECTOR_WINDOW: u64 = 1024;
 
-pub(crate) fn arguments(memory: &dyn Memory, auxv: &Auxv, word: u8) -> Option<Vec<String>> {
+/// The arguments, unless the program has overwritten them, and the environment.
+pub(crate) fn start_of_process(
+    memory: &dyn Memory,
+    auxv: &Auxv,
+    word: u8,
+) -> Option<(Option<Vec<String>>, Environment)> {
     let step = u64::from(word);
-    let strings = auxv.random()?;
-    let vector = find_vector(memory, auxv, word)?;
+    let (strings, vector) = (auxv.random()?, find_vector(memory, auxv, word)?);
     // Pointers are large and terminators are zero, so the first small number below the vector is argc.
-    let below = (1..LARGEST_BLOCK as u64 / step).map_while(|words| {
+    let mut below = (1..LARGEST_BLOCK as u64 / step).map_while(|words| {
         let address = vector.checked_sub(words * step)?;
         Some((address, memory.integer(address, word)?))
     });
-    let (address, count) =
-        below.into_iter().find(|&(address, value)| (1..(vector - address) / step).contains(&value))?;
-    let argv = memory.bytes(address + step, (count * step) as usize)?;
-    let mut pointers: Vec<_> = argv.chunks_exact(word.into()).map(little_endian).collect();
-    // A program that renames itself clears these or points them elsewhere.
-    if pointers.iter().any(|&pointer| pointer < strings) {
-        return None;
-    }
-    // getopt reorders the pointers, but not the strings.
-    pointers.sort_unstable();
+    let (address, count) = below.find(|&(address, value)| (1..(vector - address) / step).contains(&value))?;
+    let table = memory.bytes(address + step, (vector - address - step) as usize)?;
+    let mut pointers: Vec<_> = table.chunks_exact(word.into()).map(little_endian).collect();
+    let (argv, envp) = pointers.split_at_mut(count as usize);
+
     let mut room = LARGEST_BLOCK;
-    let argument = |pointer| {
-        let bytes = memory.c_string(pointer, LONGEST_ARGUMENT)?;
-        room = room.checked_sub(bytes.len())?;
+    let mut text = |&pointer: &u64| {
+        let bytes = memory.c_string(pointer, LONGEST_ARGUMENT.min(room))?;
+        room = room.checked_sub(bytes.len() + 1)?;
         Some(String::from_utf8_lossy(&bytes).into_owned())
     };
-    pointers.into_iter().map(argument).collect()
+    // getopt reorders the pointers, but not the strings. A program that renames itself points them elsewhere.
+    argv.sort_unstable();
+    let arguments = (argv[0] >= strings).then(|| argv.iter().map(&mut text).collect()).flatten();
+    let variables = envp.iter().filter(|&&pointer| pointer != 0).filter_map(|pointer| Some((*pointer, text(pointer)?)));
+    Some((arguments, Environment(variables.collect())))
 }
 
 fn find_vector(memory: &dyn Memory, auxv: &Auxv, word: u8) -> Option<u64> {

@@ -10,7 +10,7 @@ use std::fmt::{self, Display, Formatter};
 use anstyle::{AnsiColor, Style};
 pub use names::short_name;
 
-use crate::{Access, Report};
+use crate::{Access, Activity, Llvm, Report};
 
 const ANSWER: Style = AnsiColor::Red.on_default().bold();
 const STRONG: Style = Style::new().bold();
@@ -76,6 +76,14 @@ impl<'a> Text<'a> {
     fn facts(&self) -> String {
         let Report { process, crash, .. } = self.report;
         let mut facts = file_name(process.executable.as_deref().unwrap_or("process")).to_owned();
+        facts.extend(
+            self.report
+                .runtime
+                .rustc
+                .as_ref()
+                .and_then(|rustc| rustc.version.as_ref())
+                .map(|version| format!(" {version}")),
+        );
         facts.extend(process.pid.map(|pid| format!(" (pid {pid})")));
         facts.extend(crash.signal.as_ref().map(|signal| format!(", {signal}")));
         facts.extend(crash.code.as_ref().map(|code| format!(" ({code})")));
@@ -92,6 +100,21 @@ impl<'a> Text<'a> {
         facts.extend(field.map(|field| format!(", field `{}` of {}", field.name, short_name(&field.parent))));
         facts
     }
+
+    /// ``LLVM was running RegBankSelect on `table_len`, in codegen unit lib.181c6bf7a840cadd-cgu.0 of crate lib``
+    fn activity(&self) -> Option<String> {
+        let Activity { rustc, llvm } = &self.report.runtime;
+        let krate = rustc.as_ref().and_then(|rustc| rustc.crate_name.as_ref());
+        let Some(llvm) = llvm else { return krate.map(|name| format!("rustc was compiling crate {name}")) };
+        let mut line = llvm.pass.as_ref().map_or("LLVM was working".into(), |pass| format!("LLVM was running {pass}"));
+        line.extend(llvm.function.as_ref().map(|function| format!(" on `{}`", short_name(function))));
+        line.extend(match rustc {
+            Some(rustc) => rustc.codegen_unit.as_ref().map(|unit| format!(", in codegen unit {unit}")),
+            None => llvm.module.as_ref().map(|module| format!(", in module {module}")),
+        });
+        line.extend(krate.map(|name| format!(" of crate {name}")));
+        (*llvm != Llvm::default() || krate.is_some()).then_some(line)
+    }
 }
 
 impl Display for Text<'_> {
@@ -100,6 +123,7 @@ impl Display for Text<'_> {
         let Report { crash, warnings, .. } = self.report;
         self.line(out, &[(ANSWER, &crash.summary)])?;
         self.line(out, &[(PLAIN, &self.facts())])?;
+        self.activity().iter().try_for_each(|activity| self.line(out, &[(FINDING, activity)]))?;
         if let Some(message) = crash.message.as_ref().filter(|message| !crash.summary.contains(*message)) {
             message.lines().take(LONGEST_MESSAGE).try_for_each(|line| self.line(out, &[(FINDING, line)]))?;
         }

@@ -7,7 +7,7 @@ use std::process::{Command, Output};
 
 use coroner::{Access, Address, Analyzer, Frame, Kind, Options, Report};
 use tempfile::TempDir;
-pub use tools::{ARM_SYSROOT, CORES, KERNEL_CORES, TOOLCHAINS, Toolchain, have};
+pub use tools::{ARM_SYSROOT, CORES, KERNEL_CORES, ROOT, TOOLCHAINS, Toolchain, have};
 
 pub fn testdata() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../../testdata").canonicalize().unwrap()
@@ -42,7 +42,10 @@ impl Workshop {
             .env("TESTDATA", testdata())
             .env("ANALYZE", env!("CARGO_BIN_EXE_analyze"))
             .env("KERNEL_CORES", if tools::kernel_writes_cores() { "yes" } else { "" })
+            .env("WRAPPER", env!("CARGO_BIN_EXE_analyze-rustc"))
             .env_remove("RUST_BACKTRACE")
+            .env_remove("CARGO_TARGET_DIR")
+            .env_remove("ANALYZE_OUT")
             .output()
             .unwrap()
     }
@@ -62,6 +65,15 @@ impl Workshop {
     /// The report on `core`, given nothing else.
     pub fn report(&self) -> Report {
         self.analyze("core", Options::default())
+    }
+
+    /// The one bundle in `folder`, and its report.
+    #[track_caller]
+    pub fn bundle(&self, folder: &str) -> (PathBuf, Report) {
+        let bundles: Vec<_> = self.path(folder).read_dir().unwrap().map(|bundle| bundle.unwrap().path()).collect();
+        assert_eq!(bundles.len(), 1, "{bundles:?}");
+        let report = serde_json::from_slice(&std::fs::read(bundles[0].join("report.json")).unwrap()).unwrap();
+        (bundles[0].clone(), report)
     }
 
     pub fn keep(&mut self) -> &Path {

@@ -9,6 +9,7 @@ use coroner::Options;
 pub const CORES: &str = "a plain kernel.core_pattern, or gdb";
 /// For tests of what only the kernel writes.
 pub const KERNEL_CORES: &str = "a plain kernel.core_pattern";
+pub const ROOT: &str = "root";
 pub const ARM_SYSROOT: &str = "/usr/aarch64-linux-gnu";
 
 pub fn kernel_writes_cores() -> bool {
@@ -24,6 +25,7 @@ fn is_present(tool: &str) -> bool {
         _ if !cfg!(all(target_os = "linux", target_arch = "x86_64")) => false,
         CORES => kernel_writes_cores() || is_present("gdb"),
         KERNEL_CORES => kernel_writes_cores(),
+        ROOT => std::fs::read_to_string("/proc/self/status").is_ok_and(|status| status.contains("\nUid:\t0\t")),
         _ if tool.starts_with('/') => Path::new(tool).exists(),
         _ => std::env::split_paths(&std::env::var_os("PATH").unwrap()).any(|folder| folder.join(tool).exists()),
     }

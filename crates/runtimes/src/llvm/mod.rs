@@ -1,6 +1,10 @@
 //! LLVM, in any program that embeds it.
 
-use report::Kind;
+mod activity;
+mod entries;
+mod objects;
+
+use report::{Activity, Kind};
 use symbols::AddressSpace;
 
 use crate::{Abort, Call, Runtime, Scene};
@@ -18,6 +22,10 @@ const FATAL_ERROR_HELPERS: &[&str] = &[
 impl Runtime for Llvm {
     fn owns(&self, _: &AddressSpace, call: &Call) -> bool {
         FATAL_ERROR_HELPERS.contains(&call.name())
+    }
+
+    fn observe(&self, scene: &Scene, _: &Kind, activity: &mut Activity, _: &mut Vec<String>) {
+        activity.llvm = activity::of(scene);
     }
 
     fn explain(&self, scene: &Scene) -> Option<Abort> {

@@ -1,0 +1,75 @@
+//! The supervisor's own signals. All are blocked and read in its loop, so it needs no handlers.
+
+use std::mem::zeroed;
+use std::ptr::null_mut;
+
+use libc::{c_int, pid_t, sigset_t};
+
+/// What the signals were like before we took them over.
+pub(crate) struct Original {
+    mask: sigset_t,
+    child_action: libc::sighandler_t,
+}
+
+fn set_of(signal: Option<c_int>) -> sigset_t {
+    // SAFETY: both functions initialise the set.
+    unsafe {
+        let mut set = zeroed();
+        match signal {
+            Some(signal) => libc::sigaddset(&mut set, signal),
+            None => libc::sigfillset(&mut set),
+        };
+        set
+    }
+}
+
+pub(crate) fn take_over() -> Original {
+    // SAFETY: the sets are valid, and no handler is installed. An ignored SIGCHLD would hide the exit status.
+    unsafe {
+        let mut mask = zeroed();
+        libc::sigprocmask(libc::SIG_BLOCK, &set_of(None), &mut mask);
+        Original { mask, child_action: libc::signal(libc::SIGCHLD, libc::SIG_DFL) }
+    }
+}
+
+impl Original {
+    pub fn restore(&self) {
+        // SAFETY: both values came from the system.
+        unsafe {
+            libc::signal(libc::SIGCHLD, self.child_action);
+            self.restore_mask();
+        }
+    }
+
+    pub fn restore_mask(&self) {
+        // SAFETY: the set is valid.
+        unsafe { libc::sigprocmask(libc::SIG_SETMASK, &self.mask, null_mut()) };
+    }
+}
+
+/// Waits for a signal. Returns it, and its sender if a process sent it rather than the terminal or the kernel.
+pub(crate) fn next() -> (c_int, Option<pid_t>) {
+    // SAFETY: the arguments are valid, and a signal from a process has a pid.
+    unsafe {
+        let mut info: libc::siginfo_t = zeroed();
+        let signal = libc::sigwaitinfo(&set_of(None), &mut info);
+        (signal, (signal > 0 && info.si_code <= 0).then(|| info.si_pid()))
+    }
+}
+
+pub(crate) fn send(process: pid_t, signal: c_int) {
+    // SAFETY: no memory is involved.
+    unsafe { libc::kill(process, signal) };
+}
+
+/// Lets a signal do to this process what it does by default.
+pub(crate) fn suffer(signal: c_int) {
+    // SAFETY: the set is valid, and no handler is installed.
+    unsafe {
+        let mut mask = zeroed();
+        libc::signal(signal, libc::SIG_DFL);
+        libc::raise(signal);
+        libc::sigprocmask(libc::SIG_UNBLOCK, &set_of(Some(signal)), &mut mask);
+        libc::sigprocmask(libc::SIG_SETMASK, &mask, null_mut());
+    }
+}

@@ -1,0 +1,178 @@
+//! The loop that passes every signal on, and notices when a process dies of one.
+//!
+//! No `si_code` tells a harmless fault from a fatal one: Julia's collector faults on purpose. So signals are only
+//! noted as they pass, and it is a crash when a thread reaches its exit with one.
+
+use std::collections::HashMap;
+use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, ExitStatus};
+use std::time::{Duration, Instant};
+
+use libc::{c_int, pid_t};
+
+use crate::process::{Crashed, Delivery, Invocation};
+use crate::{launch, ptrace, signals, untraceable};
+
+/// How many of each thread's latest fatal signals are kept.
+const KEPT_DELIVERIES: usize = 4;
+/// A signal to a whole process group reaches us and the command within this time of each other.
+const SAME_SIGNAL: Duration = Duration::from_millis(200);
+
+/// How a command ended.
+pub struct Outcome {
+    /// Its exit status.
+    pub status: ExitStatus,
+    /// Why the command itself was not traced, if it was not.
+    pub untraced: Option<String>,
+}
+
+/// Whether a process died of a signal that dumps core.
+pub fn is_crash(status: ExitStatus) -> bool {
+    status.signal().is_some_and(|signal| dump::linux::signal(signal as u64).is_some())
+}
+
+struct Supervisor<'a> {
+    root: pid_t,
+    untraced: Option<String>,
+    on_crash: &'a mut dyn FnMut(&Crashed),
+    deliveries: HashMap<pid_t, Vec<Delivery>>,
+    invocations: HashMap<pid_t, Invocation>,
+    /// By signal: who last sent it to us, and who last sent it straight to the command.
+    forwarded: HashMap<c_int, pid_t>,
+    direct: HashMap<c_int, (pid_t, Instant)>,
+    /// The job-control signal that we owe, once the command has stopped.
+    own_stop: Option<c_int>,
+    is_root_stopped: bool,
+}
+
+/// Runs `command` to its end. `on_crash` is called for each process that crashes, while it can still be read.
+/// `refusal` is a reason not to trace at all.
+pub fn supervise(command: Command, refusal: Option<&str>, on_crash: &mut dyn FnMut(&Crashed)) -> io::Result<Outcome> {
+    let original = signals::take_over();
+    let seize = |root| match refusal {
+        Some(reason) => Some(reason.into()),
+        None => ptrace::seize(root).err().map(|error| format!("tracing was refused: {error}")),
+    };
+    let outcome = launch::start(command, &original, seize).and_then(|(root, untraced)| {
+        let (deliveries, invocations, forwarded, direct) = Default::default();
+        Supervisor {
+            root,
+            untraced,
+            on_crash,
+            deliveries,
+            invocations,
+            forwarded,
+            direct,
+            own_stop: None,
+            is_root_stopped: false,
+        }
+        .run()
+    });
+    original.restore_mask();
+    outcome
+}
+
+impl Supervisor<'_> {
+    fn run(mut self) -> io::Result<Outcome> {
+        let mut ended = None;
+        loop {
+            // As process 1, this also reaps orphans.
+            while let Some((thread, status)) = ptrace::poll(-1).or_else(|error| ended.map(|_| None).ok_or(error))? {
+                if libc::WIFSTOPPED(status) {
+                    self.stopped(thread, status);
+                    continue;
+                }
+                self.deliveries.remove(&thread);
+                self.invocations.remove(&thread);
+                if thread == self.root {
+                    ended = Some(ExitStatus::from_raw(status));
+                    break;
+                }
+            }
+            if let Some(status) = ended {
+                return Ok(Outcome { status, untraced: self.untraced });
+            }
+            if let Some(signal) = self.own_stop.take_if(|_| self.is_root_stopped) {
+                signals::suffer(signal);
+            }
+            self.own_signal();
+        }
+    }
+
+    fn own_signal(&mut self) {
+        let (signal, sender) = signals::next();
+        match signal {
+            libc::SIGTSTP | libc::SIGTTIN | libc::SIGTTOU => self.own_stop = Some(signal),
+            libc::SIGCONT => (self.own_stop, self.is_root_stopped) = (None, false),
+            _ => {}
+        }
+        // The terminal signals the whole group, so the command has its own Ctrl-C already.
+        if let Some(sender) = sender.filter(|&sender| sender != own_pid() && sender != self.root) {
+            self.forwarded.insert(signal, sender);
+            signals::send(self.root, signal);
+        }
+    }
+
+    fn stopped(&mut self, thread: pid_t, status: c_int) {
+        let (signal, event) = (libc::WSTOPSIG(status), ptrace::event(status));
+        let is_job_stop = (event == libc::PTRACE_EVENT_STOP && signal != libc::SIGTRAP) || self.untraced.is_some();
+        if thread == self.root {
+            self.is_root_stopped = is_job_stop;
+        }
+        match event {
+            libc::PTRACE_EVENT_STOP if signal != libc::SIGTRAP => ptrace::listen(thread),
+            libc::PTRACE_EVENT_EXEC => self.executed(thread),
+            libc::PTRACE_EVENT_EXIT => self.exiting(thread),
+            0 => ptrace::resume(thread, if self.delivering(thread, signal) { signal } else { 0 }),
+            _ => ptrace::resume(thread, 0),
+        }
+    }
+
+    fn executed(&mut self, process: pid_t) {
+        match untraceable::let_go(process) {
+            Some(reason) if process == self.root => self.untraced = Some(reason.into()),
+            Some(_) => {}
+            None => {
+                self.invocations.extend(Invocation::of(process).map(|invocation| (process, invocation)));
+                ptrace::resume(process, 0);
+            }
+        }
+    }
+
+    /// Notes a signal. Returns false for our copy of one that the command has had from its sender too.
+    fn delivering(&mut self, thread: pid_t, signal: c_int) -> bool {
+        let Some(delivery) = Delivery::of(thread) else { return true };
+        match delivery.sender() {
+            Some(sender) if sender == own_pid() => {
+                let is_same = |&(sender, at): &(pid_t, Instant)| {
+                    self.forwarded.get(&signal) == Some(&sender) && at.elapsed() < SAME_SIGNAL
+                };
+                if self.direct.remove(&signal).as_ref().is_some_and(is_same) {
+                    return false;
+                }
+            }
+            Some(sender) if thread == self.root => _ = self.direct.insert(signal, (sender, Instant::now())),
+            _ => {}
+        }
+        if is_crash(ExitStatus::from_raw(signal)) {
+            let recent = self.deliveries.entry(thread).or_default();
+            recent.drain(..recent.len().saturating_sub(KEPT_DELIVERIES - 1));
+            recent.push(delivery);
+        }
+        true
+    }
+
+    fn exiting(&mut self, thread: pid_t) {
+        let status = ptrace::event_message(thread).map(ExitStatus::from_raw).filter(|&status| is_crash(status));
+        match status.and_then(|status| Crashed::hold(thread, status.signal()?, &mut self.deliveries, &self.invocations))
+        {
+            Some(crashed) => (self.on_crash)(&crashed),
+            None => ptrace::resume(thread, 0),
+        }
+    }
+}
+
+fn own_pid() -> pid_t {
+    std::process::id() as pid_t
+}

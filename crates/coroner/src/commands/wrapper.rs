@@ -1,0 +1,83 @@
+//! `analyze-rustc RUSTC ARGS...`, as cargo calls a `RUSTC_WRAPPER`.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::{ExitCode, Stdio};
+
+use capture::Outcome;
+
+use super::run::{self, Catcher};
+use super::{bitcode, say};
+
+const USAGE: &str = "usage: RUSTC_WRAPPER=analyze-rustc cargo build
+
+Runs rustc unchanged. If it crashes, saves a core, a report and the command in target/crashes/.
+  ANALYZE_OUT=DIR                 another folder for them
+  ANALYZE_INNER_WRAPPER=sccache   another wrapper to run rustc through";
+
+/// The `main` of `analyze-rustc`.
+pub fn main() -> ExitCode {
+    let rustc: Vec<_> = std::env::args_os().skip(1).collect();
+    match rustc.first().map(|first| first.to_string_lossy()).as_deref() {
+        Some("-h" | "--help") => println!("{USAGE}"),
+        Some("-V" | "--version") => println!("analyze-rustc {}", env!("CARGO_PKG_VERSION")),
+        Some(_) => compile(&rustc),
+        None => {
+            eprintln!("{USAGE}");
+            return ExitCode::from(2);
+        }
+    }
+    ExitCode::SUCCESS
+}
+
+fn compile(rustc: &[OsString]) -> ! {
+    let folder = || run::folder_from_environment().unwrap_or_else(|| target_folder(rustc).join("crashes"));
+    let name = option(rustc, "--crate-name").map(|name| name.to_string_lossy().into_owned());
+    let mut catcher = Catcher::new(rustc, name, &folder);
+    let outcome = match std::env::var_os("ANALYZE_INNER_WRAPPER").filter(|inner| !inner.is_empty()) {
+        None => catcher.run(run::command(rustc), None),
+        Some(inner) => through(inner, rustc, &mut catcher),
+    };
+    for bundle in catcher.bundles.iter().filter(|_| !outcome.status.success()) {
+        bitcode::save(rustc, bundle);
+    }
+    catcher.finish(&outcome)
+}
+
+fn through(inner: OsString, rustc: &[OsString], catcher: &mut Catcher) -> Outcome {
+    // If this call started sccache's server, tracing would follow other crates' compilers into it.
+    let has_server = Path::new(&inner).file_stem().is_some_and(|name| name == "sccache");
+    let outcome = catcher
+        .run(run::command(&[&[inner], rustc].concat()), has_server.then_some("sccache runs rustc in its server"));
+    // rustc itself exits with 1, or 101 for a panic. A wrapper reports a signal as something above 128.
+    let has_crashed = outcome.status.code().map_or(capture::is_crash(outcome.status), |code| code > 128);
+    if has_crashed && catcher.bundles.is_empty() {
+        let mut direct = run::command(rustc);
+        direct.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        catcher.run(direct, None);
+        if catcher.bundles.is_empty() {
+            say(
+                "rustc seems to have crashed behind the inner wrapper, but no crash was caught when it ran again directly.",
+            );
+        }
+    }
+    outcome
+}
+
+/// The value of `--name VALUE` or `--name=VALUE`.
+fn option(arguments: &[OsString], name: &str) -> Option<OsString> {
+    let joined = |argument: &OsString| Some(argument.to_str()?.strip_prefix(name)?.strip_prefix('=')?.into());
+    arguments
+        .windows(2)
+        .find(|pair| pair[0] == name)
+        .map(|pair| pair[1].clone())
+        .or_else(|| arguments.iter().find_map(joined))
+}
+
+/// Cargo marks its target folder, and each target's folder within that, as a cache.
+fn target_folder(rustc: &[OsString]) -> PathBuf {
+    let out = option(rustc, "--out-dir").or_else(|| std::env::var_os("OUT_DIR")).map(PathBuf::from).unwrap_or_default();
+    let is_marked = |folder: &&Path| ["CACHEDIR.TAG", ".rustc_info.json"].iter().any(|mark| folder.join(mark).exists());
+    let marked = out.ancestors().skip_while(|folder| !is_marked(folder)).take_while(is_marked).take(2).last();
+    marked.map(PathBuf::from).or_else(|| std::env::var_os("CARGO_TARGET_DIR").map(PathBuf::from)).unwrap_or_default()
+}

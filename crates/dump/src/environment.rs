@@ -1,0 +1,27 @@
+//! The environment of the crashed process. It is read only to keep its values out of reports.
+
+/// Shorter values, such as `1` or `release`, turn up in text by chance.
+const SHORTEST_SECRET: usize = 8;
+
+/// Each `NAME=value`, with its address.
+#[derive(Debug, Default)]
+pub struct Environment(pub(crate) Vec<(u64, String)>);
+
+impl Environment {
+    /// The name of the variable whose text holds `address`, as `getenv` returns it.
+    pub fn name_at(&self, address: u64) -> Option<&str> {
+        let (_, variable) = self.0.iter().find(|(start, text)| address.wrapping_sub(*start) <= text.len() as u64)?;
+        variable.split('=').next()
+    }
+
+    /// Writes `$NAME` for each value that `text` has a copy of. A folder, such as the home folder, counts only as
+    /// the whole text: it is part of every path.
+    pub fn hide_in(&self, text: &str) -> String {
+        let mut variables: Vec<_> = self.0.iter().filter_map(|(_, variable)| variable.split_once('=')).collect();
+        variables.retain(|(_, value)| {
+            value.len() >= SHORTEST_SECRET && (!value.starts_with('/') || *value == text) && text.contains(value)
+        });
+        variables.sort_by_key(|(_, value)| std::cmp::Reverse(value.len()));
+        variables.into_iter().fold(text.into(), |text, (name, value)| text.replace(value, &format!("${name}")))
+    }
+}

@@ -1,0 +1,39 @@
+//! What a compiler was working on.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::records;
+
+records! {
+    /// What the runtimes in the process were doing. Each is null where it does not apply.
+    pub struct Activity {
+        /// Given when the process is the Rust compiler.
+        pub rustc: Option<Rustc>,
+        /// Given when the crash is inside LLVM, in any program.
+        pub llvm: Option<Llvm>,
+    }
+
+    /// What the Rust compiler was compiling.
+    pub struct Rustc {
+        /// The crate.
+        #[serde(rename = "crate")]
+        pub crate_name: Option<String>,
+        /// The compiler's version, such as `1.78.0`.
+        pub version: Option<String>,
+        /// The codegen unit. Where only a thread's name gives it, this is its first 11 bytes.
+        pub codegen_unit: Option<String>,
+        /// The procedural macro that crashed.
+        pub proc_macro: Option<String>,
+    }
+
+    /// What LLVM was working on.
+    pub struct Llvm {
+        /// The class of the pass.
+        pub pass: Option<String>,
+        /// The demangled name of the function.
+        pub function: Option<String>,
+        /// The name of the module.
+        pub module: Option<String>,
+    }
+}

@@ -1,0 +1,95 @@
+//! The Rust compiler: what it was compiling, and whether a procedural macro is at fault.
+
+use std::path::Path;
+
+use report::{Activity, Kind, build, short_name};
+use symbols::{AddressSpace, Module};
+
+use crate::{Abort, Call, Runtime, Scene};
+
+pub(crate) struct Rustc;
+
+const DRIVER: &str = "librustc_driver";
+
+impl Runtime for Rustc {
+    fn owns(&self, _: &AddressSpace, _: &Call) -> bool {
+        false
+    }
+
+    fn explain(&self, _: &Scene) -> Option<Abort> {
+        None
+    }
+
+    fn observe(&self, scene: &Scene, kind: &Kind, activity: &mut Activity, notes: &mut Vec<String>) {
+        let space = scene.space;
+        let Some(driver) = space.modules().iter().find(|module| module.name().starts_with(DRIVER)) else { return };
+        // Linux cuts a thread's name to 15 bytes, so LLVM's own name for the module is better.
+        let from_thread = || {
+            space.dump.threads[0]
+                .name
+                .as_ref()
+                .and_then(|name| name.strip_prefix("opt ").or(name.strip_prefix("lto ")))
+                .map(String::from)
+        };
+        let rustc = build!(report::Rustc {
+            crate_name: crate_name(&space.dump.process.arguments),
+            version: version(space, driver),
+            codegen_unit: activity.llvm.as_ref().and_then(|llvm| llvm.module.clone()).or_else(from_thread),
+            proc_macro: proc_macro(scene),
+        });
+        if let Some(name) = &rustc.proc_macro {
+            notes.push(format!(
+                "The crash is in the procedural macro {name}, so the bug is the macro's and not the compiler's."
+            ));
+        }
+        if *kind == Kind::StackOverflow {
+            let sp = scene
+                .stack
+                .state(scene.all_calls.first().map_or(0, |call| call.frame))
+                .and_then(|state| state.registers.get(space.cpu.sp));
+            let stack =
+                sp.and_then(|sp| space.dump.mappings.from(sp).iter().find(|mapping| !mapping.is_inaccessible()));
+            let larger =
+                stack.map_or(0, |stack| stack.range.end - stack.range.start).max(8 << 20).next_power_of_two() * 4;
+            notes.push(format!(
+                "If the code is only deeply nested, RUST_MIN_STACK={larger} gives rustc a larger stack."
+            ));
+        }
+        activity.rustc = Some(rustc);
+    }
+}
+
+/// As rustc works it out, unless the source has a `crate_name` attribute.
+fn crate_name(arguments: &[String]) -> Option<String> {
+    let named = arguments.windows(2).find(|pair| pair[0] == "--crate-name").map(|pair| pair[1].clone());
+    let joined = || arguments.iter().find_map(|argument| argument.strip_prefix("--crate-name=")).map(String::from);
+    let source = || arguments.iter().skip(1).find(|argument| argument.ends_with(".rs") && !argument.starts_with('-'));
+    named.or_else(joined).or_else(|| Some(Path::new(source()?).file_stem()?.to_string_lossy().replace('-', "_")))
+}
+
+/// From the text that rustc puts in the files that it writes: `rustc 1.78.0 (9b00956e5 2024-04-29)`.
+fn version(space: &AddressSpace, driver: &Module) -> Option<String> {
+    let constants = space.binary(driver)?.0.section(".rodata")?;
+    memchr::memmem::find_iter(&constants, b"rustc 1.").find_map(|at| {
+        let text = String::from_utf8_lossy(&constants[at + "rustc ".len()..constants.len().min(at + 64)]).into_owned();
+        let (version, build) = text.split_once(" (")?;
+        let is_commit = build.bytes().take(9).all(|digit| digit.is_ascii_hexdigit());
+        (is_commit && !version.contains(' ')).then(|| version.to_owned())
+    })
+}
+
+/// The outermost function of the program's own that the bridge from the compiler called.
+fn proc_macro(scene: &Scene) -> Option<String> {
+    let bridge = scene.all_calls.iter().position(|call| {
+        call.location.function.as_ref().is_some_and(|name| name.contains("proc_macro::bridge::client"))
+            && !call.is_in(&[DRIVER])
+    })?;
+    let library = scene.all_calls[bridge].module?;
+    let inside = &scene.all_calls[..bridge];
+    // The macro may have called back into the compiler, and then the fault is the compiler's.
+    inside.iter().all(|call| !call.is_in(&[DRIVER])).then_some(())?;
+    let own = inside
+        .iter()
+        .rfind(|call| crate::owner(scene.space, call) == crate::Owner::Program && call.location.function.is_some());
+    Some(own.and_then(|call| call.location.function.as_deref()).map_or_else(|| library.name().into_owned(), short_name))
+}
