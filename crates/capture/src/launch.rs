@@ -7,6 +7,7 @@ use std::process::{Command, ExitStatus};
 
 use libc::pid_t;
 
+use crate::inherited;
 use crate::signals::{self, Original};
 
 /// Runs `child` in a copy of this process, which ends with it or with us.
@@ -36,7 +37,14 @@ pub(crate) fn start<T>(
     let process = fork(|| {
         let _ = gate.read(&mut [0]);
         original.restore();
-        let error = command.exec();
+        // SAFETY: it makes only system calls.
+        let error = unsafe {
+            command.pre_exec(|| {
+                inherited::restore();
+                Ok(())
+            })
+        }
+        .exec();
         let _ = writeln!(io::stderr(), "analyze: cannot run {:?}: {error}", command.get_program());
         // As a shell would.
         if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 }
@@ -49,9 +57,10 @@ pub(crate) fn start<T>(
 pub fn in_child(seconds: u32, work: impl FnOnce() -> bool) -> bool {
     let child = fork(|| {
         forbid_own_core();
-        // SAFETY: the set is valid. Ctrl-C and the alarm end the child by default.
+        // SAFETY: the set is valid. Ctrl-C and the alarm end the child by default, and a size limit fails the write.
         unsafe {
             libc::sigprocmask(libc::SIG_SETMASK, &std::mem::zeroed(), std::ptr::null_mut());
+            libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
             libc::alarm(seconds);
         }
         i32::from(!work())

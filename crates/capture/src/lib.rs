@@ -4,6 +4,8 @@
 #![cfg(target_os = "linux")]
 #![expect(unsafe_code, reason = "ptrace, signals and fork")]
 
+mod inherited;
+mod job;
 mod launch;
 mod memory_map;
 mod process;

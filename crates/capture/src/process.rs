@@ -129,8 +129,10 @@ impl Crashed {
 
     /// Writes a sparse core that takes at most `budget` bytes of disk. Returns whether it holds all that it should.
     pub fn write_core(&self, core: &File, budget: u64) -> io::Result<bool> {
-        let Contents { image, memory_map } =
-            self.contents.as_ref().map_err(|error| io::Error::other(error.to_string()))?;
+        let Contents { image, memory_map } = self
+            .contents
+            .as_ref()
+            .map_err(|error| io::Error::other(format!("the process cannot be read, or forbids dumps: {error}")))?;
         let stacks: Vec<_> = image
             .threads
             .iter()

@@ -11,8 +11,9 @@ use std::time::{Duration, Instant};
 
 use libc::{c_int, pid_t};
 
+use crate::job::{Job, own_pid};
 use crate::process::{Crashed, Delivery, Invocation};
-use crate::{launch, ptrace, signals, untraceable};
+use crate::{inherited, launch, ptrace, signals, untraceable};
 
 /// How many of each thread's latest fatal signals are kept.
 const KEPT_DELIVERIES: usize = 4;
@@ -41,13 +42,11 @@ struct Supervisor<'a> {
     /// By signal: who last sent it to us, and who last sent it straight to the command.
     forwarded: HashMap<c_int, pid_t>,
     direct: HashMap<c_int, (pid_t, Instant)>,
-    /// The job-control signal that we owe, once the command has stopped.
-    own_stop: Option<c_int>,
-    is_root_stopped: bool,
+    job: Job,
 }
 
 /// Runs `command` to its end. `on_crash` is called for each process that crashes, while it can still be read.
-/// `refusal` is a reason not to trace at all.
+/// `refusal` is a reason not to trace at all. Our own stdin and stdout go to the command, and are `/dev/null` afterwards.
 pub fn supervise(command: Command, refusal: Option<&str>, on_crash: &mut dyn FnMut(&Crashed)) -> io::Result<Outcome> {
     let original = signals::take_over();
     let seize = |root| match refusal {
@@ -55,19 +54,9 @@ pub fn supervise(command: Command, refusal: Option<&str>, on_crash: &mut dyn FnM
         None => ptrace::seize(root).err().map(|error| format!("tracing was refused: {error}")),
     };
     let outcome = launch::start(command, &original, seize).and_then(|(root, untraced)| {
+        inherited::release_input_and_output();
         let (deliveries, invocations, forwarded, direct) = Default::default();
-        Supervisor {
-            root,
-            untraced,
-            on_crash,
-            deliveries,
-            invocations,
-            forwarded,
-            direct,
-            own_stop: None,
-            is_root_stopped: false,
-        }
-        .run()
+        Supervisor { root, untraced, on_crash, deliveries, invocations, forwarded, direct, job: Job::new(root) }.run()
     });
     original.restore_mask();
     outcome
@@ -93,24 +82,10 @@ impl Supervisor<'_> {
             if let Some(status) = ended {
                 return Ok(Outcome { status, untraced: self.untraced });
             }
-            if let Some(signal) = self.own_stop.take_if(|_| self.is_root_stopped) {
-                signals::suffer(signal);
-            }
-            self.own_signal();
-        }
-    }
-
-    fn own_signal(&mut self) {
-        let (signal, sender) = signals::next();
-        match signal {
-            libc::SIGTSTP | libc::SIGTTIN | libc::SIGTTOU => self.own_stop = Some(signal),
-            libc::SIGCONT => (self.own_stop, self.is_root_stopped) = (None, false),
-            _ => {}
-        }
-        // The terminal signals the whole group, so the command has its own Ctrl-C already.
-        if let Some(sender) = sender.filter(|&sender| sender != own_pid() && sender != self.root) {
-            self.forwarded.insert(signal, sender);
-            signals::send(self.root, signal);
+            self.job.stop_with_root();
+            let (signal, sender) = signals::next();
+            self.forwarded.extend(sender.map(|sender| (signal, sender)));
+            self.job.pass_on(signal, sender);
         }
     }
 
@@ -118,7 +93,7 @@ impl Supervisor<'_> {
         let (signal, event) = (libc::WSTOPSIG(status), ptrace::event(status));
         let is_job_stop = (event == libc::PTRACE_EVENT_STOP && signal != libc::SIGTRAP) || self.untraced.is_some();
         if thread == self.root {
-            self.is_root_stopped = is_job_stop;
+            self.job.is_root_stopped = is_job_stop;
         }
         match event {
             libc::PTRACE_EVENT_STOP if signal != libc::SIGTRAP => ptrace::listen(thread),
@@ -140,9 +115,12 @@ impl Supervisor<'_> {
         }
     }
 
-    /// Notes a signal. Returns false for our copy of one that the command has had from its sender too.
+    /// Notes a signal. Returns false for one that it would not have had without us, such as a second copy.
     fn delivering(&mut self, thread: pid_t, signal: c_int) -> bool {
         let Some(delivery) = Delivery::of(thread) else { return true };
+        if !self.job.lets_through(thread, signal, delivery.sender()) {
+            return false;
+        }
         match delivery.sender() {
             Some(sender) if sender == own_pid() => {
                 let is_same = |&(sender, at): &(pid_t, Instant)| {
@@ -171,8 +149,4 @@ impl Supervisor<'_> {
             None => ptrace::resume(thread, 0),
         }
     }
-}
-
-fn own_pid() -> pid_t {
-    std::process::id() as pid_t
 }

@@ -148,8 +148,12 @@ fn describe(space: &AddressSpace, mapping: &Mapping, address: u64) -> String {
 pub(crate) fn handler(scene: &Scene, fault: &Fault) -> Option<String> {
     let name = |frame: usize| scene.functions(frame).last()?.0.function.as_deref().map(short_name);
     // Between a handler and the frame that it interrupted lies the trampoline.
-    let handler =
-        |interrupted: usize| name(interrupted.checked_sub(2)?).map(|name| format!("the signal handler {name}"));
+    // One that ended in a tail call to libc has left no frame of its own.
+    let is_own =
+        |&frame: &usize| scene.functions(frame).last().is_some_and(|(_, owner)| *owner == runtimes::Owner::Program);
+    let handler = |interrupted: usize| {
+        name(interrupted.checked_sub(2).filter(is_own)?).map(|name| format!("the signal handler {name}"))
+    };
     if fault.frame == 0 {
         let &(interrupted, _) = scene.stack.signals.first()?;
         let what = name(interrupted).map(|name| format!(", which had interrupted {name}")).unwrap_or_default();

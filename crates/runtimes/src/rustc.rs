@@ -67,15 +67,23 @@ fn crate_name(arguments: &[String]) -> Option<String> {
     named.or_else(joined).or_else(|| Some(Path::new(source()?).file_stem()?.to_string_lossy().replace('-', "_")))
 }
 
-/// From the text that rustc puts in the files that it writes: `rustc 1.78.0 (9b00956e5 2024-04-29)`.
+/// From the text that `rustc --version` prints: `1.78.0 (9b00956e5 2024-04-29)`. Other strings run into it.
 fn version(space: &AddressSpace, driver: &Module) -> Option<String> {
-    let constants = space.binary(driver)?.0.section(".rodata")?;
-    memchr::memmem::find_iter(&constants, b"rustc 1.").find_map(|at| {
-        let text = String::from_utf8_lossy(&constants[at + "rustc ".len()..constants.len().min(at + 64)]).into_owned();
-        let (version, build) = text.split_once(" (")?;
-        let is_commit = build.bytes().take(9).all(|digit| digit.is_ascii_hexdigit());
-        (is_commit && !version.contains(' ')).then(|| version.to_owned())
+    const LONGEST: usize = "1.100.0-nightly (9b00956e5".len();
+    let before_date = |constants: &[u8], date: usize| {
+        let text = String::from_utf8_lossy(&constants[date.saturating_sub(LONGEST)..date]).into_owned();
+        let (start, commit) = text.rsplit_once(" (")?;
+        let version = &start[start.match_indices("1.").map(|(at, _)| at).find(|&at| is_version(&start[at..]))?..];
+        (commit.len() >= 9 && commit.bytes().all(|digit| digit.is_ascii_hexdigit())).then(|| version.to_owned())
+    };
+    space.binary(driver)?.0.constants().find_map(|constants| {
+        memchr::memmem::find_iter(&constants, b" 20").find_map(|date| before_date(&constants, date))
     })
+}
+
+fn is_version(text: &str) -> bool {
+    let numbers: Vec<_> = text.split('-').next().unwrap_or(text).split('.').collect();
+    numbers.len() == 3 && numbers.iter().all(|number| number.parse::<u32>().is_ok()) && !text.contains(' ')
 }
 
 /// The outermost function of the program's own that the bridge from the compiler called.

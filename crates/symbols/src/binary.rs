@@ -167,9 +167,9 @@ impl Binary {
         Some(self.file.headers.all(object::elf::PT_TLS).next()?.memory_size)
     }
 
-    /// The contents of a section.
-    pub fn section(&self, name: &str) -> Option<dump::Bytes> {
-        Some(self.file.section(name)?.all())
+    /// The contents of `.rodata`, and of the sections that BOLT splits it into.
+    pub fn constants(&self) -> impl Iterator<Item = dump::Bytes> {
+        self.file.sections.iter().filter(|section| section.name.contains(".rodata")).map(|section| section.all())
     }
 
     /// For an executable, where its thread-locals start relative to the thread pointer.

@@ -1,7 +1,7 @@
 //! `command.json`: how to run the crashed command again.
 
 use std::ffi::{OsStr, OsString};
-use std::io;
+
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -62,9 +62,13 @@ impl Saved {
     const VERSION: u32 = 1;
 
     /// `arguments` is the command, which runs in our own folder and environment.
-    pub fn new(arguments: &[OsString], crashed: Option<&Invocation>) -> io::Result<Saved> {
-        let command =
-            SavedCommand::new(&arguments[0], arguments, &std::env::current_dir()?, std::env::vars_os().collect());
+    pub fn new(arguments: &[OsString], crashed: Option<&Invocation>) -> Saved {
+        let command = SavedCommand::new(
+            &arguments[0],
+            arguments,
+            &std::env::current_dir().unwrap_or_default(),
+            std::env::vars_os().collect(),
+        );
         let crashed = crashed.map(|Invocation { program, arguments, folder, environment }| {
             let split = |variable: &OsString| {
                 let mut parts =
@@ -73,7 +77,7 @@ impl Saved {
             };
             SavedCommand::new(program.as_os_str(), arguments, folder, environment.iter().filter_map(split).collect())
         });
-        Ok(Saved { version: Saved::VERSION, command, crashed })
+        Saved { version: Saved::VERSION, command, crashed }
     }
 
     pub fn read(bundle: &Path) -> Result<Saved, String> {

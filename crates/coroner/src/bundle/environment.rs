@@ -56,10 +56,18 @@ fn set_by_build_script(out_dir: &Path) -> Vec<String> {
 
 fn is_credential(name: &str, value: &str) -> bool {
     let name = name.to_ascii_uppercase();
-    // `https://user:password@host`
+    // `https://token@host`, `user:password@host`, `?token=…`
     let has_login =
         value.split("://").skip(1).any(|url| url.split('/').next().is_some_and(|authority| authority.contains('@')));
+    let has_password = value
+        .split_whitespace()
+        .filter_map(|word| word.split_once('@'))
+        .any(|(login, _)| login.rsplit('/').next().is_some_and(|login| login.contains(':')));
+    let has_parameter =
+        ["token=", "secret=", "password=", "key=", "sig="].iter().any(|name| value.to_ascii_lowercase().contains(name));
     has_login
+        || has_password
+        || has_parameter
         || CREDENTIAL_PARTS.iter().any(|part| name.contains(part))
         || name.split(['_', '-']).any(|word| CREDENTIAL_WORDS.contains(&word) || word.ends_with("KEY"))
 }
@@ -83,6 +91,8 @@ mod tests {
             assert!(!is_saved(name, "x"), "{name}");
         }
         assert!(!is_saved("CARGO_HTTP_PROXY", "http://me:hunter2@proxy.example:3128/"));
+        assert!(!is_saved("CARGO_HTTP_PROXY", "me:hunter2@proxy.example:3128"));
+        assert!(!is_saved("CARGO_REGISTRIES_X_INDEX", "sparse+https://example.org/index?token=hunter2"));
         assert!(is_saved("CARGO_PKG_REPOSITORY", "https://example.org/@me/shop"));
     }
 }

@@ -83,6 +83,11 @@ impl Bundle {
         cores.filter_map(|core| Some(core.metadata().ok()?.blocks() * 512)).collect()
     }
 
+    /// Whether the folder of bundles has as many cores as it keeps.
+    pub fn is_folder_full(&self) -> bool {
+        self.other_cores().len() >= MOST_CORES
+    }
+
     pub fn remove_core(&self) {
         let _ = fs::remove_file(self.core());
     }

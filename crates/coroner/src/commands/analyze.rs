@@ -37,11 +37,14 @@ enum Command {
     Replay {
         /// The folder that `run` or `analyze-rustc` saved
         bundle: PathBuf,
+        /// Run only the process that crashed, not the command around it
+        #[arg(long, group = "mode")]
+        process: bool,
         /// Run the process that crashed under gdb
-        #[arg(long, conflicts_with = "lldb")]
+        #[arg(long, group = "mode")]
         gdb: bool,
         /// Run the process that crashed under lldb
-        #[arg(long)]
+        #[arg(long, group = "mode")]
         lldb: bool,
     },
     /// Print the JSON Schema of --json
@@ -83,9 +86,11 @@ pub fn main() -> ExitCode {
         #[cfg(target_os = "linux")]
         Some(Command::Run { out, command }) => super::run::main(out, &command),
         #[cfg(target_os = "linux")]
-        Some(Command::Replay { bundle, gdb, lldb }) => {
-            use super::replay::{self, Debugger};
-            fail(&replay::main(&bundle, gdb.then_some(Debugger::Gdb).or(lldb.then_some(Debugger::Lldb))));
+        Some(Command::Replay { bundle, process, gdb, lldb }) => {
+            use super::replay::{self, Mode};
+            let chosen =
+                [(process, Mode::Process), (gdb, Mode::Gdb), (lldb, Mode::Lldb)].into_iter().find(|(flag, _)| *flag);
+            fail(&replay::main(&bundle, chosen.map_or(Mode::Command, |(_, mode)| mode)));
             Ok(())
         }
         Some(Command::Schema) => writeln!(out, "{}", Report::schema()),

@@ -19,7 +19,7 @@ const SECONDS_FOR_A_BUNDLE: u32 = 300;
 pub(super) struct Catcher<'a> {
     /// The command as a bundle records it.
     arguments: &'a [OsString],
-    /// What to call a bundle, if not after the program that crashed.
+    /// The crate, when the command is cargo's call of a compiler.
     name: Option<String>,
     /// Where bundles go. Asked only after a crash.
     folder: &'a dyn Fn() -> PathBuf,
@@ -58,8 +58,9 @@ impl<'a> Catcher<'a> {
 
     fn catch(&mut self, crashed: &Crashed) {
         self.crashes += 1;
-        if self.crashes > MOST_BUNDLES {
-            return;
+        // The last crash is the one that ends a run, so it takes the place of the one before it.
+        if let Some(previous) = self.bundles.pop_if(|_| self.crashes > MOST_BUNDLES) {
+            let _ = std::fs::remove_dir_all(previous.folder);
         }
         let program =
             crashed.invocation.as_ref().map_or(Path::new(&self.arguments[0]), |invocation| &invocation.program);
@@ -68,15 +69,14 @@ impl<'a> Catcher<'a> {
         let folder = (self.folder)();
         let folder = std::path::absolute(&folder).unwrap_or(folder);
         let complain = |error: &std::io::Error| {
-            say(&format!("{name} crashed, but that cannot be saved in {}: {error}", folder.display()))
+            say(&format!("{name} crashed, but that cannot be saved: {error} (bundles go to {})", folder.display()))
         };
         let Ok(bundle) = Bundle::create(&folder, &name, crashed.pid).inspect_err(complain) else { return };
-        capture::in_child(SECONDS_FOR_A_BUNDLE, || {
-            Saved::new(self.arguments, crashed.invocation.as_ref())
-                .and_then(|saved| bundle.fill(crashed, &saved))
-                .inspect_err(complain)
-                .is_ok()
-        });
+        if bundle.is_folder_full() {
+            self.bundles.iter().rfind(|earlier| earlier.core().exists()).into_iter().for_each(Bundle::remove_core);
+        }
+        let fill = || bundle.fill(crashed, &Saved::new(self.arguments, crashed.invocation.as_ref()));
+        capture::in_child(SECONDS_FOR_A_BUNDLE, || fill().inspect_err(complain).is_ok());
         self.bundles.push(bundle);
     }
 
@@ -86,6 +86,10 @@ impl<'a> Catcher<'a> {
         for bundle in &self.bundles {
             if !has_failed {
                 bundle.remove_core();
+            }
+            // cargo repeats what a successful compiler printed on every later build.
+            if !has_failed && self.name.is_some() {
+                continue;
             }
             let text = std::fs::read_to_string(bundle.folder.join("report.txt")).unwrap_or_default();
             match text.split_once("\n\n").map_or(&*text, |(diagnosis, _)| diagnosis) {
@@ -97,7 +101,7 @@ impl<'a> Catcher<'a> {
             }
         }
         if self.crashes > MOST_BUNDLES {
-            say(&format!("{} more crashes were not saved.", self.crashes - MOST_BUNDLES));
+            say(&format!("{} more crashes before the last one were not kept.", self.crashes - MOST_BUNDLES));
         }
         if let Some(reason) =
             outcome.untraced.as_ref().filter(|_| capture::is_crash(outcome.status) && self.crashes == 0)

@@ -31,7 +31,13 @@ pub fn main() -> ExitCode {
 }
 
 fn compile(rustc: &[OsString]) -> ! {
-    let folder = || run::folder_from_environment().unwrap_or_else(|| target_folder(rustc).join("crashes"));
+    let is_dependency =
+        || std::env::var_os("CARGO_MANIFEST_DIR").is_some() && std::env::var_os("CARGO_PRIMARY_PACKAGE").is_none();
+    let folder = || match run::folder_from_environment() {
+        // cargo compiles a dependency in that crate's own folder, which is not where a relative path was meant from.
+        Some(folder) if is_dependency() => target_folder(rustc).parent().unwrap_or(Path::new("")).join(folder),
+        folder => folder.unwrap_or_else(|| target_folder(rustc).join("crashes")),
+    };
     let name = option(rustc, "--crate-name").map(|name| name.to_string_lossy().into_owned());
     let mut catcher = Catcher::new(rustc, name, &folder);
     let outcome = match std::env::var_os("ANALYZE_INNER_WRAPPER").filter(|inner| !inner.is_empty()) {

@@ -86,11 +86,13 @@ fn without_a_crash_nothing_differs() {
     assert!(plain.status.code() == Some(7) && String::from_utf8_lossy(&plain.stdout).contains("survived"));
     assert_eq!(workshop.try_run(r#"exec "$ANALYZE" run sh -c 'kill -TERM $$'"#).status.signal(), Some(15));
     assert_eq!(workshop.try_run(r#""$ANALYZE" run ./absent"#).status.code(), Some(127));
+    assert_eq!(workshop.try_run(r#""$ANALYZE" run /bin/echo lost >&-"#).status.code(), Some(1));
+    assert_eq!(workshop.run(r#"trap '' PIPE; "$ANALYZE" run yes 2>/dev/null | true; echo ${PIPESTATUS[0]}"#), "1\n");
     assert!(!workshop.path("crashes").exists());
 }
 
-/// Shell words for waiting on a condition, with a bound.
-const UNTIL: &str = r#"until_() { for _ in $(seq 500); do eval "$1" && return; sleep 0.02; done; echo "never: $1" >&2; return 1; }
+/// Shell words for waiting on a condition, with a bound. It is a subshell because bash leaves a loop when a job stops.
+const UNTIL: &str = r#"until_() ( for _ in $(seq 500); do eval "$1" && return; sleep 0.02; done; echo "never: $1" >&2; return 1 )
     state() { cut -d' ' -f3 /proc/$1/stat 2>/dev/null || echo gone; }"#;
 
 #[test]
@@ -104,6 +106,21 @@ fn signals_and_job_control_reach_the_command_once() {
         kill -TERM $job; wait -f $job || echo "status $?" >>log; cat log"#;
     let Some(workshop) = Workshop::after(&["sh"], "") else { return };
     assert_eq!(workshop.run(&format!("{UNTIL}\n{script}")), "int\nterm\nstatus 5\n");
+}
+
+#[test]
+fn a_command_that_stops_itself_stops_the_job() {
+    let script = r#"set -m; "$ANALYZE" run sh -c 'kill -TSTP $$; echo resumed' &
+        job=$!; until_ '[ $(state $job) = T ]'; echo stopped; kill -CONT -- -$job; wait -f $job"#;
+    let Some(workshop) = Workshop::after(&["sh"], "") else { return };
+    assert_eq!(workshop.run(&format!("{UNTIL}\n{script}")), "stopped\nresumed\n");
+}
+
+#[test]
+fn a_command_that_starts_its_own_group_keeps_the_terminal() {
+    let Some(workshop) = Workshop::after(&["script", "timeout"], "") else { return };
+    let session = r#"echo typed | script -qec "bash -c 'set -m; \"$ANALYZE\" run timeout 20 sed -e s/typed/read/ -e q; exit'" /dev/null"#;
+    assert!(workshop.run(session).contains("read"));
 }
 
 #[test]
@@ -171,14 +188,15 @@ fn disk_use_is_bounded() {
     let count = |pattern: &str| workshop.run(&format!("find crashes -name '{pattern}' | wc -l"));
     workshop.run(r#""$ANALYZE" run sh -c './prog; true'"#);
     assert_eq!([count("core.*"), count("report.json")], ["0\n", "1\n"]);
-    workshop.run(r#""$ANALYZE" run sh -c 'for i in 1 2 3 4 5; do ./prog; done' || true"#);
-    assert_eq!([count("core.*"), count("report.json")], ["3\n", "6\n"]);
+    workshop.run(r#""$ANALYZE" run sh -c 'for i in $(seq 22); do ./prog; done; cp prog last; ./last' || true"#);
+    assert_eq!([count("core.*"), count("report.json")], ["3\n", "21\n"]);
+    workshop.run("ls crashes/last-*/core.*");
 }
 
 #[test]
 fn secrets_stay_out_of_everything_but_the_core() {
     let script = r#"g++ -g secret.cpp -o prog
-        CARGO_REGISTRY_TOKEN=cio-hunter2-hunter2 RUST_LOG=chatty-setting "$ANALYZE" run ./prog 2>notice || true"#;
+        CARGO_REGISTRY_TOKEN=cio-hunter2-hunter2 RUST_LOG=chatty-setting "$ANALYZE" run ./prog 2>&1 | grep ^analyze: >notice"#;
     let Some(workshop) = Workshop::after(&["g++"], script) else { return };
     let (_, report) = workshop.bundle("crashes");
     check!(
@@ -215,6 +233,8 @@ fn replay_restores_bytes_folder_and_environment() {
 fn a_version_1_bundle_replays() {
     let Some(workshop) = Workshop::after(&["sh"], "") else { return };
     assert_eq!(workshop.try_run(r#""$ANALYZE" replay "$TESTDATA/bundle-v1""#).stdout, b"\xff debug /\n");
+    let report = std::fs::read(testdata().join("bundle-v1/report.json")).unwrap();
+    assert_eq!(serde_json::from_slice::<coroner::Report>(&report).unwrap().crash.kind, Kind::Killed);
     let refusal = workshop.try_run(r#""$ANALYZE" replay ."#);
     assert!(refusal.status.code() == Some(1) && stderr(&refusal).contains("pass the folder of a crash bundle"));
 }

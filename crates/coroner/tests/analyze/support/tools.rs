@@ -37,7 +37,7 @@ pub fn have(tools: &[&str]) -> bool {
     let message = format!("{} needs {missing}, on x86-64 Linux", std::thread::current().name().unwrap_or("a test"));
     assert!(std::env::var("CI").as_deref() != Ok("true"), "{message}");
     // Not `eprintln!`, which the test harness would hide.
-    writeln!(std::io::stderr(), "skipped: {message}").unwrap();
+    std::io::stderr().write_all(format!("skipped: {message}\n").as_bytes()).unwrap();
     false
 }
 
