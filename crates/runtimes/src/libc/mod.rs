@@ -23,8 +23,8 @@ const COMPANIONS: &[&str] = &[
     "librt.so",
     "libgcc_s.so",
 ];
-/// Inline wrappers and intrinsics.
-const HEADERS: &[&str] = &["/include/bits/", "-linux-gnu/bits/", "/lib/gcc/", "/lib/clang/"];
+/// Inline wrappers, intrinsics, and the helpers that gcc links into every program.
+const HEADERS: &[&str] = &["/include/bits/", "-linux-gnu/bits/", "/lib/gcc/", "/lib/clang/", "/libgcc/"];
 /// Where glibc's own code comes from, for static programs that have its debug information.
 const SOURCES: &[&str] = &["/sysdeps/", "/glibc", "/musl"];
 
@@ -60,6 +60,7 @@ impl Runtime for Libc {
             || call.file_contains(HEADERS)
             || (call.file_contains(&["/usr/include/", "-linux-gnu/include/"]) && functions::is_one(call.name()))
             || call.name() == "_start"
+            || call.name().starts_with("__aarch64_")
             || may_be_linked_in()
     }
 
