@@ -9,7 +9,7 @@ const CHAIN: &str = "gcc -g -O1 chain.c -o prog; crash ./prog";
 
 #[test]
 fn compression_is_recognised_by_content() {
-    let Some(workshop) = Workshop::after(&[CORES, "zstd", "lz4", "xz", "gzip"], CHAIN) else { return };
+    let Some(workshop) = Workshop::after(&[KERNEL_CORES, "zstd", "lz4", "xz", "gzip"], CHAIN) else { return };
     for tool in ["zstd", "lz4", "xz", "gzip"] {
         workshop.run(&format!(
             "{tool} <core >whole.zst; (head -c 70000 core | {tool}; tail -c +70001 core | {tool}) >joined"

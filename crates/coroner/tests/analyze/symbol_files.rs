@@ -55,9 +55,9 @@ fn split_dwarf() {
     for version in ["4", "5"] {
         for compiler in ["gcc", "clang-19"] {
             let build = format!("{compiler} -gdwarf-{version} -gsplit-dwarf -O1 -c chain.c; gcc chain.o -o prog");
-            check_after(&[compiler], &build);
+            check_after(&[KERNEL_CORES, compiler], &build);
             check_after(
-                &[compiler, "llvm-dwp-19"],
+                &[KERNEL_CORES, compiler, "llvm-dwp-19"],
                 &format!("{build}; llvm-dwp-19 chain.dwo -o prog.dwp; rm chain.dwo"),
             );
         }
@@ -68,7 +68,7 @@ fn split_dwarf() {
 fn dwz() {
     for flags in ["", "--dwarf-5"] {
         check_after(
-            &["dwz"],
+            &[KERNEL_CORES, "dwz"],
             &format!("gcc -g -O1 chain.c -o prog; cp prog twin; dwz {flags} -m common.debug prog twin"),
         );
     }
@@ -106,7 +106,7 @@ fn a_missing_binary_is_rebuilt_from_a_core_that_holds_it() {
 fn symbols_folders_in_any_layout() {
     let script = "gcc -g -O1 -Wl,--build-id=0xabcdef0123 chain.c -o prog; mkdir -p ids/.build-id/ab any/where
         objcopy --only-keep-debug prog ids/.build-id/ab/cdef0123.debug; cp prog any/where/renamed; strip prog; crash ./prog";
-    let Some(workshop) = Workshop::after(&[CORES], script) else { return };
+    let Some(workshop) = Workshop::after(&[KERNEL_CORES], script) else { return };
     let report = workshop.report();
     check!(report, frames(&report)[0].function.is_none(), report.crash.culprit.as_ref().unwrap().register.is_some());
     check_chain(&workshop.analyze("core", Options::default().symbols(workshop.path("ids"))));
@@ -168,7 +168,8 @@ fn a_library_that_lld_linked_and_the_program_also_maps_as_data() {
 
 #[test]
 fn a_fifo_in_a_binarys_place_is_not_opened() {
-    let Some(workshop) = Workshop::after(&[CORES], "gcc -g -O1 chain.c -o prog; crash ./prog; rm prog; mkfifo prog")
+    let Some(workshop) =
+        Workshop::after(&[KERNEL_CORES], "gcc -g -O1 chain.c -o prog; crash ./prog; rm prog; mkfifo prog")
     else {
         return;
     };

@@ -9,15 +9,19 @@ use coroner::Options;
 pub const CORES: &str = "a plain kernel.core_pattern, or gdb";
 /// For tests of what only the kernel writes.
 pub const KERNEL_CORES: &str = "a plain kernel.core_pattern";
+/// qemu-user writes its own cores, but obeys the limit.
+const CORE_LIMIT: &str = "no hard limit on the size of cores";
 pub const ROOT: &str = "root";
 pub const ARM_SYSROOT: &str = "/usr/aarch64-linux-gnu";
 
+fn cores_are_unlimited() -> bool {
+    let limits = std::fs::read_to_string("/proc/self/limits").unwrap_or_default();
+    limits.lines().any(|line| line.starts_with("Max core") && line.split_whitespace().nth(5) == Some("unlimited"))
+}
+
 pub fn kernel_writes_cores() -> bool {
     let pattern = std::fs::read_to_string("/proc/sys/kernel/core_pattern").unwrap_or_default();
-    let limits = std::fs::read_to_string("/proc/self/limits").unwrap_or_default();
-    let is_unlimited =
-        limits.lines().any(|line| line.starts_with("Max core") && line.split_whitespace().nth(5) == Some("unlimited"));
-    matches!(pattern.trim(), "core" | "core.%p") && is_unlimited
+    matches!(pattern.trim(), "core" | "core.%p") && cores_are_unlimited()
 }
 
 fn is_present(tool: &str) -> bool {
@@ -25,6 +29,7 @@ fn is_present(tool: &str) -> bool {
         _ if !cfg!(all(target_os = "linux", target_arch = "x86_64")) => false,
         CORES => kernel_writes_cores() || is_present("gdb"),
         KERNEL_CORES => kernel_writes_cores(),
+        CORE_LIMIT => cores_are_unlimited(),
         ROOT => std::fs::read_to_string("/proc/self/status").is_ok_and(|status| status.contains("\nUid:\t0\t")),
         _ if tool.starts_with('/') => Path::new(tool).exists(),
         _ => std::env::split_paths(&std::env::var_os("PATH").unwrap()).any(|folder| folder.join(tool).exists()),
@@ -71,7 +76,7 @@ pub const TOOLCHAINS: [Toolchain; 4] = [
         arch: "aarch64",
         compilers: &[("c", "aarch64-linux-gnu-gcc"), ("cpp", "aarch64-linux-gnu-g++")],
         crash: "crash_in_qemu",
-        needs: &["aarch64-linux-gnu-g++", "qemu-aarch64"],
+        needs: &[CORE_LIMIT, "aarch64-linux-gnu-g++", "qemu-aarch64"],
     },
     Toolchain { name: "rustc", arch: "x86_64", compilers: &[("rs", "rustc")], crash: "crash", needs: &[CORES] },
 ];
