@@ -43,7 +43,7 @@ fn text(path: &Path) -> String {
 
 fn process(space: &AddressSpace) -> report::Process {
     let process = &space.dump.process;
-    let main = space.modules().iter().find(|module| module.is_main).map(|module| &*module.path);
+    let main = space.main_module().map(|module| &*module.path);
     build!(report::Process {
         pid: process.pid,
         executable: main.or(process.started_as.as_deref()).map(text),

@@ -117,7 +117,7 @@ impl<'a> Scene<'a> {
     }
 
     pub fn role(&self, Position { frame, depth }: Position) -> Role {
-        let module = |frame| self.space.module_at(self.site(frame)).map(|module| module.range.start);
+        let module = |frame| self.space.module_base(self.site(frame));
         match self.functions(frame)[depth].1 {
             _ if frame < self.fault_frame => Role::Handler,
             _ if self.stack.frames.get(frame + 1).is_some_and(|caller| caller.found_by == FoundBy::SignalFrame) => {

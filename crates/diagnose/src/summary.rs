@@ -123,9 +123,7 @@ impl Summary<'_> {
     fn detail(&self) -> Option<String> {
         let (space, verdict) = (self.scene.space, self.verdict);
         match verdict.kind {
-            _ if let Some(gist) = self.gist => {
-                Some(gist.char_indices().nth(LONGEST_GIST).map_or(gist.into(), |(end, _)| format!("{}…", &gist[..end])))
-            }
+            _ if let Some(gist) = self.gist => Some(report::clipped(gist, LONGEST_GIST)),
             _ if is_bad_return(&self.scene, verdict) => {
                 Some(format!("the return address was overwritten with {:#x}", verdict.address?))
             }

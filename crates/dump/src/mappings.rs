@@ -85,6 +85,11 @@ impl Mappings {
         &self.sorted[self.sorted.partition_point(|mapping| mapping.range.end <= address)..]
     }
 
+    /// The stack that `sp` belongs to. After an overflow, `sp` lies below it.
+    pub fn stack_of(&self, sp: u64) -> Option<&Mapping> {
+        self.from(sp).iter().find(|mapping| !mapping.is_inaccessible())
+    }
+
     /// The highest mapping that ends at or below `address`.
     pub fn below(&self, address: u64) -> Option<&Mapping> {
         self.sorted[..self.sorted.len() - self.from(address).len()].last()

@@ -47,8 +47,7 @@ impl Runtime for Rustc {
                 .stack
                 .state(scene.all_calls.first().map_or(0, |call| call.frame))
                 .and_then(|state| state.registers.get(space.cpu.sp));
-            let stack =
-                sp.and_then(|sp| space.dump.mappings.from(sp).iter().find(|mapping| !mapping.is_inaccessible()));
+            let stack = sp.and_then(|sp| space.dump.mappings.stack_of(sp));
             let larger =
                 stack.map_or(0, |stack| stack.range.end - stack.range.start).max(8 << 20).next_power_of_two() * 4;
             notes.push(format!(

@@ -45,6 +45,16 @@ impl<'a> AddressSpace<'a> {
         below.last().filter(|module| module.range.contains(&address))
     }
 
+    /// The base of the module that holds `address`, which tells that module from any other.
+    pub fn module_base(&self, address: u64) -> Option<u64> {
+        self.module_at(address).map(|module| module.range.start)
+    }
+
+    /// The executable.
+    pub fn main_module(&self) -> Option<&Module> {
+        self.modules.iter().find(|module| module.is_main)
+    }
+
     /// A module's files, and what to add to their addresses.
     pub fn binary<'m>(&self, module: &'m Module) -> Option<(&'m Binary, u64)> {
         let binary = module.binary(Context { dump: self.dump, store: self.store, finder: &self.finder })?;
@@ -121,7 +131,7 @@ impl<'a> AddressSpace<'a> {
     pub fn locate_all(&self, addresses: impl IntoIterator<Item = u64>) -> FxHashMap<u64, Vec<Location>> {
         let mut addresses: Vec<_> = addresses.into_iter().collect::<FxHashSet<_>>().into_iter().collect();
         addresses.sort_unstable();
-        let base = |address: &u64| self.module_at(*address).map(|module| module.range.start);
+        let base = |address: &u64| self.module_base(*address);
         let batches: Vec<_> = addresses.chunk_by(|left, right| base(left) == base(right)).collect();
         let next = AtomicUsize::new(0);
         let work = || {

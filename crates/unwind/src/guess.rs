@@ -89,7 +89,7 @@ impl Walker<'_> {
             }
         }
 
-        let base = |address| space.module_at(address).map(|module| module.range.start);
+        let base = |address| space.module_base(address);
         let mapping = |address| space.dump.mappings.at(address).map(|mapping| mapping.range.start);
         let chained = by_frame_pointer.as_ref().and_then(|caller| caller.get(Reg::PC));
         let has_code = space.integer(frame.site(), 1).is_some();
@@ -116,7 +116,7 @@ impl Walker<'_> {
 
     fn by_frame_pointer(&mut self, registers: &Registers, sp: u64) -> Option<Registers> {
         let (space, cpu, word) = (self.space, self.space.cpu, u64::from(self.space.cpu.word));
-        let stack = &space.dump.mappings.from(sp).iter().find(|mapping| !mapping.is_inaccessible())?.range;
+        let stack = &space.dump.mappings.stack_of(sp)?.range;
         let fp = registers.get(cpu.fp).filter(|&fp| fp >= sp && stack.contains(&fp) && fp % word == 0)?;
         let mut caller = Registers::default();
         caller.set(cpu.fp, space.pointer(fp)?);

@@ -80,10 +80,9 @@ impl Namer<'_> {
             let symbol =
                 space.symbol_at(base.wrapping_add(offset.likeliest())).filter(|symbol| !symbol.range.is_empty())?;
             // An address identifies a variable only in the module whose DWARF we are reading.
-            let module = |address| space.module_at(address).map(|module| module.range.start);
             let in_file = space
                 .binary_at(symbol.range.start)
-                .filter(|_| module(symbol.range.start) == module(self.scene.site(self.frame)));
+                .filter(|_| space.module_base(symbol.range.start) == space.module_base(self.scene.site(self.frame)));
             Some(self.in_symbol(
                 &symbol,
                 in_file.map(|(_, in_file)| in_file),
@@ -125,7 +124,7 @@ impl Namer<'_> {
         if let Some(((import, slot), rest)) = imported {
             return self.in_thread_local(&import, slot, &rest, size);
         }
-        let main = space.modules().iter().find(|module| module.is_main);
+        let main = space.main_module();
         let block = main.and_then(|main| Some((space.binary(main)?.0.thread_block_offset()?, main.range.start)));
         let found = block.map(|(block, module)| {
             self.in_thread_local(&Import::OwnThreadLocal(0), module, &offset.plus(block.wrapping_neg()), size)

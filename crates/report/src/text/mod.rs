@@ -36,6 +36,11 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     text.chars().map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.into() }).collect()
 }
 
+/// At most `longest` characters of `text`, and `…` if there were more.
+pub fn clipped(text: &str, longest: usize) -> String {
+    text.char_indices().nth(longest).map_or_else(|| text.into(), |(end, _)| format!("{}…", &text[..end]))
+}
+
 fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }

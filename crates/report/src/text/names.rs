@@ -19,10 +19,7 @@ pub fn short_name(name: &str) -> String {
         rest = &from_bracket[length..];
     }
     short += rest;
-    match short.char_indices().nth(LONGEST_NAME) {
-        Some((end, _)) => format!("{}…", &short[..end]),
-        None => short,
-    }
+    super::clipped(&short, LONGEST_NAME)
 }
 
 fn closing_bracket(text: &str) -> Option<usize> {

@@ -147,9 +147,7 @@ fn call(frame: &Frame) -> String {
     let mut text = function(frame);
     let mut arguments = Vec::new();
     for argument in &frame.arguments {
-        let value = argument.shown();
-        let value =
-            value.char_indices().nth(LONGEST_ARGUMENT).map_or(value.into(), |(end, _)| format!("{}…", &value[..end]));
+        let value = super::clipped(argument.shown(), LONGEST_ARGUMENT);
         let is_full =
             !arguments.is_empty() && width(&text) + width(&arguments.join(", ")) + width(&value) > WIDEST_CALL;
         arguments.push(if is_full { "…".into() } else { format!("{}={value}", argument.name) });

@@ -15,7 +15,7 @@ pub(super) fn read(scene: &Scene) -> Option<String> {
         return None;
     }
     let space = scene.space;
-    let module = super::library(space).or(space.modules().iter().find(|module| module.is_main))?;
+    let module = super::library(space).or(space.main_module())?;
     let variable = space
         .binary(module)
         .and_then(|(binary, bias)| Some(binary.symbol_named("__abort_msg")?.range.start.wrapping_add(bias)));

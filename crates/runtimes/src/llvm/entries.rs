@@ -26,7 +26,7 @@ pub(super) fn of_pass_managers(scene: &Scene, llvm: &Module) -> Vec<u64> {
 fn head(scene: &Scene, llvm: &Module) -> Option<u64> {
     let (space, registers) = (scene.space, &scene.stack.state(scene.all_calls.first()?.frame)?.registers);
     let sp = registers.get(space.cpu.sp)?;
-    let live_stack = sp..space.dump.mappings.from(sp).iter().find(|mapping| !mapping.is_inaccessible())?.range.end;
+    let live_stack = sp..space.dump.mappings.stack_of(sp)?.range.end;
     let table = space.pointer(registers.get(Reg::THREAD)?.wrapping_add(space.cpu.thread_blocks_offset))?;
     let size = space.binary(llvm)?.0.thread_block_size()?.min(LARGEST_BLOCK);
     let blocks = (0..LONGEST_TABLE).map_while(|index| space.pointer(table.wrapping_add(8 * index)));
