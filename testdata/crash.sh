@@ -24,3 +24,11 @@ crash_in_qemu() {
   rm -f core.[0-9]*
   mv qemu_*.core core
 }
+
+# Starts the program stopped behind qemu's gdb server, on the port in $PORT. It ends with the calling shell.
+serve_in_qemu() {
+  PORT=$(python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])')
+  (ulimit -c 0; exec qemu-aarch64 -s 1M -L /usr/aarch64-linux-gnu -g "$PORT" "$@") >served.out 2>&1 &
+  trap "kill -9 $! 2>/dev/null || true" EXIT
+  until grep -qi ":$(printf %04x "$PORT") 00000000:0000 0A" /proc/net/tcp; do kill -0 $!; sleep 0.02; done
+}

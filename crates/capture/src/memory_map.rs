@@ -6,7 +6,7 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::FileExt;
 
-use dump::{MappedFile, Mapping, Permissions, path_from_bytes};
+use dump::Mapping;
 use libc::pid_t;
 
 /// Pages are asked about, and copied, this many at a time.
@@ -64,12 +64,8 @@ impl Source {
     }
 
     fn region(&self, entry: &[&[u8]]) -> Option<Region> {
-        // start-end permissions offset device inode name
-        let mut columns = entry[0].splitn(6, |&byte| byte == b' ');
-        let hex = |digits: &[u8]| u64::from_str_radix(std::str::from_utf8(digits).ok()?, 16).ok();
-        let mut ends = columns.next()?.split(|&byte| byte == b'-').map(hex);
-        let (range, flags, offset) = (ends.next()??..ends.next()??, columns.next()?, hex(columns.next()?)?);
-        let name = columns.nth(2).unwrap_or_default().trim_ascii_start();
+        let (mapping, name) = dump::linux::proc::mapping(entry[0])?;
+        let Mapping { range, permissions, file } = &mapping;
         let field = |key: &str| {
             entry
                 .iter()
@@ -80,32 +76,22 @@ impl Source {
             field(key).split_whitespace().next().and_then(|kilobytes| kilobytes.parse::<u64>().ok()).unwrap_or(0) << 10
         };
 
-        let file = name.starts_with(b"/").then(|| {
-            let path = name.strip_suffix(b" (deleted)").unwrap_or(name);
-            // The kernel escapes newlines here, and nothing else.
-            let mut pieces = memchr::memmem::find_iter(path, b"\\012")
-                .chain([path.len()])
-                .scan(0, |start, end| Some(&path[std::mem::replace(start, end + 4)..end]));
-            let unescaped = pieces.by_ref().collect::<Vec<_>>().join(&b'\n');
-            MappedFile { path: path_from_bytes(&unescaped).into(), offset, deleted: path != name }
-        });
         let (size, is_anonymous) = (range.end - range.start, file.is_none() && name != b"[vdso]");
         let is_excluded = field("VmFlags:").split_whitespace().any(|flag| matches!(flag, "dd" | "io" | "pf"));
-        let is_only_here = file.as_ref().is_some_and(|file| file.deleted && flags[3] == b's' && flags[0] == b'r');
+        let (is_readable, is_shared) = (permissions.is_some_and(|may| may.read), field("VmFlags:").contains(" ms"));
+        let is_only_here = file.as_ref().is_some_and(|file| file.deleted && is_shared && is_readable);
         let in_use = bytes("Rss:") + bytes("Swap:");
         let (saved, cost) = match &file {
             _ if is_excluded || name == b"[vsyscall]" => (0, 0),
             // Untouched memory that can be read is a hole. A reservation is nothing at all.
-            None if is_anonymous => (if in_use > 0 || flags[0] == b'r' && size < 1 << 30 { size } else { 0 }, in_use),
+            None if is_anonymous => (if in_use > 0 || is_readable && size < 1 << 30 { size } else { 0 }, in_use),
             None => (size, size),
             Some(_) if bytes("Anonymous:") + bytes("Swap:") > 0 => (size, size),
             Some(_) if is_only_here && in_use > 0 => (size, size),
-            Some(_) if offset == 0 && self.starts_elf_file(range.start) => (self.page, self.page),
+            Some(file) if file.offset == 0 && self.starts_elf_file(range.start) => (self.page, self.page),
             Some(_) => (0, 0),
         };
-        let permissions =
-            Some(Permissions { read: flags[0] == b'r', write: flags[1] == b'w', execute: flags[2] == b'x' });
-        Some(Region { mapping: Mapping { range, permissions, file }, saved, cost, is_anonymous })
+        Some(Region { mapping, saved, cost, is_anonymous })
     }
 
     fn starts_elf_file(&self, address: u64) -> bool {

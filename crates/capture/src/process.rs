@@ -114,7 +114,7 @@ impl Crashed {
         deliveries: &mut HashMap<pid_t, Vec<Delivery>>,
         invocations: &HashMap<pid_t, Invocation>,
     ) -> Option<Crashed> {
-        let pid: pid_t = status_field(first, "Tgid:")?.parse().ok()?;
+        let pid: pid_t = status_field(first, "Tgid")?.parse().ok()?;
         let tasks = fs::read_dir(format!("/proc/{pid}/task")).ok()?.flatten();
         let threads = tasks.filter_map(|task| task.file_name().to_str()?.parse().ok());
         let deadline = Instant::now() + LONGEST_WAIT;
@@ -196,8 +196,7 @@ impl Contents {
 }
 
 fn status_field(thread: pid_t, name: &str) -> Option<String> {
-    let status = fs::read(format!("/proc/{thread}/status")).ok()?;
-    String::from_utf8_lossy(&status).lines().find_map(|line| Some(line.strip_prefix(name)?.trim().into()))
+    dump::linux::proc::status_field(&fs::read(format!("/proc/{thread}/status")).ok()?, name)
 }
 
 fn reaches_exit(thread: pid_t, deadline: Instant) -> bool {
@@ -207,7 +206,7 @@ fn reaches_exit(thread: pid_t, deadline: Instant) -> bool {
             Ok(Some((_, status))) if libc::WIFSTOPPED(status) => ptrace::resume(thread, 0),
             Ok(None)
                 if Instant::now() < deadline
-                    && status_field(thread, "State:").is_some_and(|state| !state.starts_with('Z')) =>
+                    && status_field(thread, "State").is_some_and(|state| !state.starts_with('Z')) =>
             {
                 std::thread::sleep(Duration::from_micros(100));
             }

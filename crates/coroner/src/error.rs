@@ -44,7 +44,7 @@ impl Error {
         use dump::Error::*;
         let kind = match error {
             NotFound | PermissionDenied | Unpacking(_) | Io(_) => ErrorKind::Io,
-            Folder | Empty | Binary(_) | Unrecognised(_) | ApportWithoutCore => ErrorKind::NotADump,
+            Folder | Empty | Binary(_) | Unrecognised(_) | ApportWithoutCore | NoStoppedThread => ErrorKind::NotADump,
             Unsupported(_) => ErrorKind::Unsupported,
             Damaged(_) => ErrorKind::Damaged,
         };

@@ -16,6 +16,7 @@ mod bundle;
 pub mod commands;
 mod error;
 mod pipeline;
+mod saved;
 
 use std::path::{Path, PathBuf};
 

@@ -8,6 +8,7 @@ pub mod function;
 mod i386;
 mod instruction;
 mod memory;
+mod named;
 mod registers;
 mod signal;
 mod x86_64;
@@ -63,6 +64,10 @@ pub struct Cpu {
     /// environment. The path follows it.
     pub execute_again: &'static [u8],
     register_names: &'static [&'static str],
+    /// Other names that debuggers and crash reports use, and the names of the special registers.
+    aliases: &'static [(&'static str, Reg)],
+    /// With a number, the name of a floating-point register.
+    vector_prefix: &'static str,
     dwarf_pc: u16,
     /// The registers in Linux's `elf_gregset_t`, a word each.
     linux_registers: &'static [Option<Reg>],
@@ -132,13 +137,13 @@ impl Cpu {
     fn registers_in_order(&self, order: &[Option<Reg>], bytes: &[u8]) -> Registers {
         let mut registers = Registers::default();
         for (register, word) in order.iter().zip(bytes.chunks_exact(self.word.into())) {
-            match *register {
-                Some(Reg::FLAGS) => registers.set(Reg::FLAGS, (self.neutral_flags)(little_endian(word))),
-                Some(register) => registers.set(register, little_endian(word)),
-                None => {}
-            }
+            register.iter().for_each(|&register| self.set(&mut registers, register, little_endian(word)));
         }
         registers
+    }
+
+    fn set(&self, registers: &mut Registers, register: Reg, raw: u64) {
+        registers.set(register, if register == Reg::FLAGS { (self.neutral_flags)(raw) } else { raw });
     }
 
     /// Decodes the instruction at `address`.

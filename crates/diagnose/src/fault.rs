@@ -121,11 +121,24 @@ fn unhandled(space: &AddressSpace, registers: &Registers, stop: Stop) -> Fault {
         // A handler that raises its own signal while that is blocked, and returns, dies at the faulting instruction.
         // An emulator records no details at all.
         let Examination { symptom, .. } = symptom::examine(space, registers, None);
-        let implied = symptom.and_then(|symptom| implied_stop(space, registers, &symptom, Some(stop.signal)));
+        // Where permissions are unknown, an instruction that cannot have faulted was never fetched.
+        let may_be_data =
+            registers.get(Reg::PC).is_some_and(|pc| space.module_at(pc).is_none() && space.is_code(pc).is_none())
+                && !matches!(symptom, Some(Symptom::Access(..)));
+        let implied = symptom
+            .filter(|_| !may_be_data)
+            .and_then(|symptom| implied_stop(space, registers, &symptom, Some(stop.signal)));
         match implied.filter(|implied| implied.signal == stop.signal) {
             Some(implied) if is_own => return Fault::new(space, 0, registers, implied),
             _ if trap_before(space, registers, stop).is_some() => {
                 return Fault::new(space, 0, registers, linux::stop(Signal::Trap, SI_KERNEL, 0));
+            }
+            None if stop == Signal::Segmentation.into() && may_be_data => {
+                return Fault {
+                    instruction: None,
+                    symptom: Some(Symptom::Fetch),
+                    ..Fault::new(space, 0, registers, stop)
+                };
             }
             _ if is_own && stop.signal == Signal::Illegal => {
                 return Fault::new(space, 0, registers, stop.signal.into());

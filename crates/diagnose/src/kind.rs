@@ -1,7 +1,7 @@
 //! The kind of a fault, and the operand that is to blame for it.
 
-use cpu::{Direction, Expr, Flow, Instruction};
-use dump::{Cause, Signal};
+use cpu::{Direction, Expr, Flow, Instruction, Memory};
+use dump::{Cause, Fate, Presence, Signal};
 use report::Kind;
 use unwind::FoundBy;
 
@@ -42,7 +42,7 @@ pub(crate) fn judge(scene: &Scene, fault: &Fault) -> Verdict {
         }
         (_, _, Some(Symptom::Trap)) => of(Kind::Trap),
         // A debugger's breakpoint is gone from the code by the time that it writes a core.
-        (Signal::Trap, ..) if scene.space.dump.is_from_debugger => {
+        (Signal::Trap, ..) if scene.space.dump.fate != Fate::Ended => {
             Verdict { kind: Kind::NoCrash, ..Verdict::default() }
         }
         (Signal::Trap, ..) => of(Kind::Trap),
@@ -105,6 +105,15 @@ fn bad_transfer(scene: &Scene, target: u64, sender: Option<(usize, Instruction)>
 fn bad_access(scene: &Scene, fault: &Fault) -> Verdict {
     let (space, stop) = (scene.space, fault.stop);
     let (access, address, defect) = match &fault.symptom {
+        // Memory that can be read, and whose permissions are unknown, refused a write.
+        Some(Symptom::Access(access, address, None))
+            if (stop.signal, stop.cause, access.direction)
+                == (Signal::Segmentation, Cause::Unknown, Direction::Write)
+                && matches!(space.dump.mappings.presence(*address), Presence::Unknown)
+                && space.integer(*address, 1).is_some() =>
+        {
+            (Some(access), Some(*address), Some(Defect::Forbidden))
+        }
         // With no address from the system, an access that looks fine explains only a bus error.
         Some(Symptom::Access(access, address, defect))
             if defect.is_some() || stop.address.is_some() || stop.signal == Signal::Bus =>
@@ -155,7 +164,7 @@ fn has_overflowed_stack(scene: &Scene, address: u64, access: Option<&cpu::Access
     const GUARD_GAP: u64 = 1 << 20;
     let (mappings, frame) = (&scene.space.dump.mappings, scene.fault_frame);
     let Some(sp) = scene.registers(frame).and_then(|registers| registers.get(scene.space.cpu.sp)) else { return false };
-    let is_writable = |mapping: &&dump::Mapping| mapping.allows(Direction::Write) == Some(true);
+    let is_writable = |mapping: &&dump::Mapping| mapping.may_be_stack();
     // One huge frame can leave the stack pointer far below. Its caller's is still on the stack.
     let callers =
         scene.stack.state(frame).and_then(|state| mappings.at(state.cfa?.wrapping_sub(1))).filter(is_writable);

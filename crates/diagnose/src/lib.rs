@@ -105,6 +105,7 @@ fn explain(scene: Scene, fault: &Fault, listed: &mut Listed) -> Option<(Crash, A
         finding.as_ref().and_then(|finding| finding.note.clone()),
         blamed.and_then(|blamed| notes::destructor(&scene, blamed)),
         notes::handler(&scene, fault),
+        notes::pending(&scene, fault),
     ];
     let (culprit, field) = finding
         .map(|finding| {

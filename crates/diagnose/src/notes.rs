@@ -1,7 +1,7 @@
 //! Findings beside the main one: where an address lies, what a value looks like, and what hides the real place.
 
 use cpu::Direction;
-use dump::{Mapping, Presence};
+use dump::{Fate, Mapping, Presence};
 use report::{Kind, short_name};
 use symbols::AddressSpace;
 use symbols::dwarf::Variable;
@@ -63,7 +63,7 @@ pub(crate) fn region(space: &AddressSpace, verdict: &Verdict) -> Option<String> 
             return None;
         }
         _ if *kind == Kind::StackOverflow => {
-            let stack = mappings.from(address).iter().find(|mapping| mapping.allows(Direction::Write) == Some(true))?;
+            let stack = mappings.from(address).iter().find(|mapping| mapping.may_be_stack())?;
             let (guard, size) = (
                 mappings.at(address).is_some_and(Mapping::is_inaccessible),
                 (stack.range.end - stack.range.start) >> 10,
@@ -95,6 +95,7 @@ pub(crate) fn region(space: &AddressSpace, verdict: &Verdict) -> Option<String> 
             "in a mapping that forbids reading".into()
         }
         Presence::Mapped(mapping) => format!("in {}", describe(space, mapping, address)),
+        _ if !mappings.is_complete() => return None,
         Presence::Unmapped
             if let Some(below) = mappings.below(address).filter(|below| address - below.range.end < NEAR) =>
         {
@@ -166,6 +167,19 @@ pub(crate) fn handler(scene: &Scene, fault: &Fault) -> Option<String> {
         if has_crashed { "crashed too, with" } else { "the dump was made there, on" },
         last.signal.name()
     ))
+}
+
+/// A debugger sees a signal before the program does, and some programs fault on purpose.
+pub(crate) fn pending(scene: &Scene, fault: &Fault) -> Option<String> {
+    let Fate::Pending { has_handler } = scene.space.dump.fate else { return None };
+    let signal = Some(fault.stop.signal).filter(|signal| signal.is_fault() && fault.frame == 0)?.name();
+    match has_handler {
+        Some(true) => Some(format!(
+            "The process has a handler for {signal}, so the fault may be handled, as a garbage collector's are. Continue to find out."
+        )),
+        Some(false) => None,
+        None => Some(format!("The debugger does not say whether the process has a handler for {signal}.")),
+    }
 }
 
 /// A thread whose own fault is still being handled may be why another ended the process.

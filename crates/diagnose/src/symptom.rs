@@ -40,7 +40,7 @@ pub(crate) fn defect(space: &AddressSpace, address: u64, direction: Direction) -
         Presence::Mapped(mapping) => (mapping.allows(direction) == Some(false)).then_some(Defect::Forbidden),
         _ if !space.cpu.is_canonical(address) => Some(Defect::NonCanonical),
         Presence::Unmapped => Some(Defect::Unmapped),
-        Presence::Unknown => None,
+        Presence::Unknown => (direction == Direction::Write && space.is_constant(address)).then_some(Defect::Forbidden),
     }
 }
 

@@ -20,6 +20,8 @@ pub enum Error {
     Unrecognised(&'static str),
     #[error("this apport report holds no core dump; run `ulimit -c unlimited` and crash again")]
     ApportWithoutCore,
+    #[error("no thread is stopped; interrupt the process first")]
+    NoStoppedThread,
     #[error("{0} are not supported; Coroner reads Linux cores from x86-64, AArch64 and i386")]
     Unsupported(String),
     #[error("{0}; get a whole copy, or run `ulimit -c unlimited` and crash again")]

@@ -6,11 +6,15 @@ mod environment;
 mod error;
 mod input;
 pub mod linux;
+pub mod live;
 mod mappings;
-mod paged_file;
+mod paged;
+mod segments;
 mod stop;
+mod text;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 pub use bytes::{Bytes, path_from_bytes};
 pub use cpu::Memory;
@@ -19,8 +23,9 @@ pub use elf_core::{CoreImage, NT_ARM_PAC_MASK, Siginfo, ThreadImage, cpu_of_elf}
 pub use environment::Environment;
 pub use error::{Error, Warning};
 pub use input::decompress;
-pub use mappings::{MappedFile, Mapping, Mappings, Permissions, Presence};
-pub use stop::{Cause, Signal, Stop};
+pub use mappings::{MappedFile, Mapping, Mappings, Permissions, Presence, Unlisted};
+pub use stop::{Cause, Fate, Signal, Stop};
+pub use text::text;
 
 /// A stopped process. Nothing in it depends on the format that it was read from.
 pub struct Dump {
@@ -37,15 +42,15 @@ pub struct Dump {
     /// The signal that ended the process. `None` for a snapshot.
     pub stop: Option<Stop>,
     /// The memory that the dump itself holds.
-    pub memory: Box<dyn Memory + Send>,
+    pub memory: Arc<dyn Memory + Send>,
     /// What was mapped, whether or not its contents were saved.
     pub mappings: Mappings,
     /// Where the loader's own records can be found.
     pub loader: LoaderHints,
     /// The bits of a code pointer that are its address. The rest may be an authentication code.
     pub code_address_mask: u64,
-    /// Whether a debugger wrote it, so that the process may have gone on.
-    pub is_from_debugger: bool,
+    /// What came of the stop.
+    pub fate: Fate,
     /// What was wrong with the input.
     pub warnings: Vec<Warning>,
 }
@@ -90,6 +95,29 @@ pub struct LoaderHints {
 }
 
 impl Dump {
+    /// With nothing known beyond these.
+    fn new(
+        format: &'static str,
+        os: &'static str,
+        cpu: &'static Cpu,
+        threads: Vec<Thread>,
+        memory: Arc<dyn Memory + Send>,
+    ) -> Dump {
+        Dump {
+            format,
+            os,
+            cpu,
+            threads,
+            memory,
+            process: Process::default(),
+            stop: None,
+            mappings: Mappings::default(),
+            loader: LoaderHints::default(),
+            code_address_mask: u64::MAX,
+            fate: Fate::Ended,
+            warnings: Vec::new(),
+        }
+    }
     /// Reads the dump at `path`, whose format and compression are recognised by content.
     pub fn open(path: &Path) -> Result<Dump, Error> {
         let mut warnings = Vec::new();

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use cpu::Direction;
+use cpu::{Direction, Memory};
 
 /// One range of addresses with the same source and permissions.
 #[derive(Clone, Debug)]
@@ -49,10 +49,24 @@ pub enum Presence<'a> {
 }
 
 /// All mappings, in order of address.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Mappings {
     sorted: Vec<Mapping>,
-    complete: bool,
+    unlisted: Unlisted,
+}
+
+/// What lies at an address that no listed mapping holds.
+#[derive(Default)]
+pub enum Unlisted {
+    /// Nothing.
+    Unmapped,
+    /// The dump does not say.
+    #[default]
+    Unknown,
+    /// Perhaps something, but no code.
+    NotCode,
+    /// Nothing, if this memory cannot be read there.
+    UnmappedIfUnreadable(Arc<dyn Memory + Send>),
 }
 
 impl Mapping {
@@ -65,6 +79,11 @@ impl Mapping {
         })
     }
 
+    /// Whether it can be a stack: it is writable, or anonymous with unknown permissions.
+    pub fn may_be_stack(&self) -> bool {
+        self.allows(Direction::Write).unwrap_or(self.file.is_none())
+    }
+
     /// Whether it allows nothing, like a guard page or a reservation.
     pub fn is_inaccessible(&self) -> bool {
         self.permissions == Some(Permissions { read: false, write: false, execute: false })
@@ -72,12 +91,12 @@ impl Mapping {
 }
 
 impl Mappings {
-    /// `complete` says that an address outside `mappings` was unmapped.
-    pub fn new(mut mappings: Vec<Mapping>, complete: bool) -> Self {
+    /// Of mappings that overlap, the lowest is kept.
+    pub fn new(mut mappings: Vec<Mapping>, unlisted: Unlisted) -> Self {
         mappings.retain(|mapping| !mapping.range.is_empty());
         mappings.sort_by_key(|mapping| mapping.range.start);
         mappings.dedup_by(|later, earlier| later.range.start < earlier.range.end);
-        Mappings { sorted: mappings, complete }
+        Mappings { sorted: mappings, unlisted }
     }
 
     /// The mappings that end above `address`, lowest first.
@@ -102,12 +121,19 @@ impl Mappings {
 
     /// Whether `address` was mapped.
     pub fn presence(&self, address: u64) -> Presence<'_> {
-        match self.at(address) {
-            Some(mapping) => Presence::Mapped(mapping),
+        match (self.at(address), &self.unlisted) {
+            (Some(mapping), _) => Presence::Mapped(mapping),
             // No dump leaves out a mapping of the first page, because no process has one.
-            None if self.complete || address < 4096 => Presence::Unmapped,
-            None => Presence::Unknown,
+            _ if address < 4096 => Presence::Unmapped,
+            (_, Unlisted::Unmapped) => Presence::Unmapped,
+            (_, Unlisted::UnmappedIfUnreadable(memory)) if memory.integer(address, 1).is_none() => Presence::Unmapped,
+            _ => Presence::Unknown,
         }
+    }
+
+    /// Whether every mapping is listed.
+    pub fn is_complete(&self) -> bool {
+        matches!(self.unlisted, Unlisted::Unmapped)
     }
 
     /// Whether an access to `address` is allowed, if the dump says.
@@ -115,7 +141,9 @@ impl Mappings {
         match self.presence(address) {
             Presence::Mapped(mapping) => mapping.allows(direction),
             Presence::Unmapped => Some(false),
-            Presence::Unknown => None,
+            Presence::Unknown => {
+                (direction == Direction::Execute && matches!(self.unlisted, Unlisted::NotCode)).then_some(false)
+            }
         }
     }
 }

@@ -52,7 +52,25 @@ pub enum Cause {
     Other,
 }
 
+/// What came of a stop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fate {
+    /// The process died.
+    Ended,
+    /// A debugger made the dump, so the process may have gone on.
+    Unrecorded,
+    /// A debugger is holding the signal back.
+    Pending {
+        /// Whether the process would catch it, if that is known.
+        has_handler: Option<bool>,
+    },
+}
+
 impl Signal {
+    /// The signal with this name in C.
+    pub fn named(name: &str) -> Option<Signal> {
+        (1..32).filter_map(crate::linux::signal).find(|signal| signal.name() == name)
+    }
     /// Its name in C.
     pub fn name(self) -> &'static str {
         match self {

@@ -12,7 +12,7 @@ pub use address::Address;
 pub use crash::{Crash, Culprit, Field, Instruction, Passed, Source};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-pub use text::{Text, clipped, printable, short_name};
+pub use text::{Part, Text, clipped, printable, short_name};
 pub use thread::{Cycle, Frame, Gap, Thread, Variable};
 pub use vocabulary::{Access, FoundBy, Kind, Role, Symbols};
 

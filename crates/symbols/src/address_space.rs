@@ -8,7 +8,7 @@ use std::thread::Builder;
 
 use cpu::function::Graph;
 use cpu::{Cpu, Direction, Flow, Memory};
-use dump::Dump;
+use dump::{Dump, Signal, Stop};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::modules::{self, Context};
@@ -158,9 +158,21 @@ impl<'a> AddressSpace<'a> {
         match (self.dump.mappings.allows(address, Direction::Execute), self.module_at(address)) {
             // gcore gives a whole mapping's permissions only where it saves the contents.
             (None, Some(_)) => self.binary_at(address).map(|(binary, in_file)| binary.is_code(in_file)),
-            (None, None) => Some(false),
+            (None, None) => {
+                let is_refused = |stop: Stop| {
+                    stop.address == Some(address) && matches!(stop.signal, Signal::Segmentation | Signal::Bus)
+                };
+                let is_data_file = self.dump.mappings.at(address).is_some_and(|mapping| mapping.file.is_some());
+                (is_data_file || !self.cpu.is_canonical(address) || self.dump.stop.is_some_and(is_refused))
+                    .then_some(false)
+            }
             (known, _) => known,
         }
+    }
+
+    /// Whether `address` lies in a module's code or constants, going by its file.
+    pub fn is_constant(&self, address: u64) -> bool {
+        self.binary_at(address).is_some_and(|(binary, in_file)| binary.integer(in_file, 1).is_some())
     }
 
     /// A pointer in memory.

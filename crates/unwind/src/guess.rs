@@ -34,7 +34,7 @@ struct Candidate {
 impl Walker<'_> {
     fn calls(&mut self, return_address: u64) -> Calls {
         let space = self.space;
-        if space.is_code(return_address.wrapping_sub(1)) != Some(true) {
+        if space.is_code(return_address.wrapping_sub(1)) == Some(false) {
             return Calls::Nothing;
         }
         *self.calls.entry(return_address).or_insert_with(|| {

@@ -1,12 +1,17 @@
 //! The `analyze` command.
 
+use std::ffi::OsString;
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use crate::{Analyzer, Options, Report};
 use anstream::{AutoStream, ColorChoice};
 use clap::{Args, Parser, Subcommand};
+use report::Part;
+
+use super::options::{Places, View};
+use super::plugin::{self, Debugger};
+use crate::{Analyzer, Options, Report};
 
 /// Explains a crash from its core dump: what went wrong, which value caused it, and where that value came from.
 #[derive(Parser)]
@@ -30,7 +35,7 @@ enum Command {
         out: Option<PathBuf>,
         /// The command and its arguments
         #[arg(required = true, trailing_var_arg = true)]
-        command: Vec<std::ffi::OsString>,
+        command: Vec<OsString>,
     },
     /// Run a captured command again
     #[cfg(target_os = "linux")]
@@ -47,8 +52,35 @@ enum Command {
         #[arg(long, group = "mode")]
         lldb: bool,
     },
+    /// Start gdb with the `analyze` command loaded; given only a core, find its program
+    #[command(disable_help_flag = true)]
+    Gdb(DebuggerArguments),
+    /// Start lldb with the `analyze` command loaded; given only a core, find its program
+    #[command(disable_help_flag = true)]
+    Lldb(DebuggerArguments),
+    /// Add the `analyze` command to gdb and lldb for good
+    #[command(subcommand)]
+    Plugin(Plugin),
     /// Print the JSON Schema of --json
     Schema,
+}
+
+#[derive(Args)]
+struct DebuggerArguments {
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    arguments: Vec<OsString>,
+}
+
+#[derive(Subcommand)]
+enum Plugin {
+    /// Save the scripts, and print the lines for .gdbinit and .lldbinit
+    Install {
+        /// Where to save them [default: ~/.local/share/coroner]
+        folder: Option<PathBuf>,
+    },
+    /// What the scripts run
+    #[command(hide = true)]
+    Serve { protocol: u32 },
 }
 
 #[derive(Args)]
@@ -56,27 +88,16 @@ struct Explain {
     /// A core dump, plain or compressed, or an apport .crash file
     #[arg(value_name = "DUMP", required = true)]
     dumps: Vec<PathBuf>,
-    /// The executable, if it is not at its recorded path or beside the dump
-    #[arg(long, value_name = "FILE")]
-    exe: Option<PathBuf>,
-    /// The root folder that the crashed process had, such as a container's
-    #[arg(long, value_name = "DIR")]
-    sysroot: Option<PathBuf>,
-    /// A folder of binaries and debug files; may be repeated
-    #[arg(long, value_name = "DIR")]
-    symbols: Vec<PathBuf>,
-    /// Print JSON, one report a line
-    #[arg(long)]
-    json: bool,
-    /// Show every thread and every frame in the text report
-    #[arg(long)]
-    all_threads: bool,
+    #[command(flatten)]
+    places: Places,
+    #[command(flatten)]
+    view: View,
 }
 
 /// The `main` of `analyze`.
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    let mut out = BufWriter::with_capacity(1 << 16, io::stdout());
     let mut has_failed = false;
     let mut fail = |error: &dyn std::fmt::Display| {
         has_failed = true;
@@ -93,6 +114,16 @@ pub fn main() -> ExitCode {
             fail(&replay::main(&bundle, chosen.map_or(Mode::Command, |(_, mode)| mode)));
             Ok(())
         }
+        Some(Command::Gdb(_) | Command::Lldb(_)) => {
+            let debugger = if matches!(cli.command, Some(Command::Gdb(_))) { Debugger::Gdb } else { Debugger::Lldb };
+            // clap would drop a leading `--`, which means something to lldb.
+            fail(&debugger.start(&Vec::from_iter(std::env::args_os().skip(2))));
+            Ok(())
+        }
+        Some(Command::Plugin(Plugin::Install { folder })) => {
+            plugin::install(folder).inspect_err(|error| fail(error)).map_or(Ok(()), |lines| writeln!(out, "{lines}"))
+        }
+        Some(Command::Plugin(Plugin::Serve { .. })) => plugin::serve(),
         Some(Command::Schema) => writeln!(out, "{}", Report::schema()),
         None => cli.explain.run(&mut out, &mut fail),
     };
@@ -106,28 +137,19 @@ pub fn main() -> ExitCode {
 }
 
 impl Explain {
-    fn options(&self) -> Options {
-        let options = self.symbols.iter().fold(Options::default(), Options::symbols);
-        let options = self.sysroot.iter().fold(options, Options::sysroot);
-        self.exe.iter().fold(options, Options::executable)
-    }
-
     fn run(&self, out: &mut impl Write, fail: &mut dyn FnMut(&dyn std::fmt::Display)) -> io::Result<()> {
-        let Ok(analyzer) = Analyzer::new(self.options()).inspect_err(|error| fail(error)) else { return Ok(()) };
+        let Ok(analyzer) = Analyzer::new(self.places.over(Options::default())).inspect_err(|error| fail(error)) else {
+            return Ok(());
+        };
         let colour = AutoStream::choice(&io::stdout()) != ColorChoice::Never;
         let mut separator = "";
         for dump in &self.dumps {
             let Ok(report) = analyzer.analyze(dump).inspect_err(|error| fail(error)) else { continue };
-            if self.json {
-                serde_json::to_writer(&mut *out, &report)?;
-                writeln!(out)?;
-            } else {
-                if self.dumps.len() > 1 {
-                    writeln!(out, "{separator}==> {} <==", report::printable(&dump.to_string_lossy()))?;
-                    separator = "\n";
-                }
-                write!(out, "{}", report.text().all_threads(self.all_threads).colour(colour))?;
+            if self.dumps.len() > 1 && !self.view.json {
+                writeln!(out, "{separator}==> {} <==", report::printable(&dump.to_string_lossy()))?;
+                separator = "\n";
             }
+            self.view.write(out, &report, Part::Whole, colour)?;
             out.flush()?;
         }
         Ok(())

@@ -3,6 +3,8 @@
 mod analyze;
 #[cfg(target_os = "linux")]
 mod bitcode;
+mod options;
+mod plugin;
 #[cfg(target_os = "linux")]
 mod replay;
 #[cfg(target_os = "linux")]

@@ -5,6 +5,7 @@ mod cases;
 mod command;
 mod compilers;
 mod damage;
+mod debuggers;
 mod dwarf_oracle;
 mod formats;
 mod generated;

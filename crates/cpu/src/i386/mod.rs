@@ -34,6 +34,8 @@ pub static I386: Cpu = Cpu {
     thread_blocks_offset: 4,
     execute_again: &[],
     register_names: &["eax", "ecx", "edx", "ebx", "esp", "ebp", "esi", "edi"],
+    aliases: &[("eip", Reg::PC), ("eflags", Reg::FLAGS)],
+    vector_prefix: "xmm",
     dwarf_pc: 8,
     #[rustfmt::skip]
     linux_registers: &[

@@ -38,6 +38,14 @@ pub static X86_64: Cpu = Cpu {
     register_names: &[
         "rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15",
     ],
+    aliases: &[
+        ("rip", Reg::PC),
+        ("eflags", Reg::FLAGS),
+        ("rflags", Reg::FLAGS),
+        ("rfl", Reg::FLAGS),
+        ("fs_base", Reg::THREAD),
+    ],
+    vector_prefix: "xmm",
     dwarf_pc: 16,
     #[rustfmt::skip]
     linux_registers: &[

@@ -1,24 +1,23 @@
 //! ELF cores, as Linux, gdb's `gcore` and qemu-user write them.
 
-mod memory;
 mod notes;
 mod writer;
 
 use std::fs::File;
+use std::sync::Arc;
 
-use cpu::{Cpu, Memory};
+use cpu::Cpu;
 use object::elf::{self, FileHeader32, FileHeader64};
 use object::read::elf::{FileHeader, NoteIterator, ProgramHeader};
 use object::{Endianness, ReadRef};
 
-use crate::paged_file::PagedFile;
-use crate::{Bytes, Dump, Error, Mapping, Mappings, Permissions, Process, Warning, linux, path_from_bytes};
-use memory::{Segment, Segments};
+use crate::paged::Paged;
+use crate::segments::{Segment, Segments};
+use crate::{Bytes, Dump, Error, Fate, Mapping, Mappings, Permissions, Process, Unlisted, Warning, linux};
+
 pub use notes::NT_ARM_PAC_MASK;
 use notes::Notes;
 pub use writer::{CoreImage, Siginfo, ThreadImage};
-
-const LONGEST_PATH: usize = 4096;
 
 pub(crate) fn read(core: File) -> Result<Dump, Error> {
     let file = Bytes::map(&core)?;
@@ -66,38 +65,34 @@ fn read_class<Elf: FileHeader<Endian = Endianness>>(file: Bytes, core: File) -> 
         return Err(Error::Damaged("this core is cut off or damaged before its first thread's registers".into()));
     }
 
-    let memory = Segments::new(PagedFile::new(core), segments);
+    let memory = Segments::new(Paged::file(core), segments);
     // Only gcore writes real sections. It leaves out the mappings whose contents it skips.
     let is_from_debugger = header.e_shnum(endian) > 1;
-    let mappings = Mappings::new(with_files(mappings, notes.files), !is_from_debugger);
+    let unlisted = if is_from_debugger { Unlisted::NotCode } else { Unlisted::Unmapped };
+    let mappings = Mappings::new(with_files(mappings, notes.files), unlisted);
     let mut warnings = Vec::from_iter(truncation(file.len() as u64, whole_size));
     if notes.is_damaged && warnings.is_empty() {
         let message = "Some of the core's notes are damaged, so threads or modules may be missing. Get a whole copy.";
         warnings.push(Warning { code: "damaged-dump", message: message.into() });
     }
-    let started_as = notes.auxv.started_as().and_then(|address| memory.c_string(address, LONGEST_PATH));
-    let (arguments, environment) = linux::start_of_process(&memory, &notes.auxv, cpu.word).unwrap_or_default();
-    let arguments = arguments.unwrap_or_else(|| {
+    let mut process = Process { pid: notes.pid, ..linux::process(&memory, &notes.auxv, cpu.word) };
+    if process.arguments.is_empty() {
         if notes.is_command_line_cut {
             let message = "The command line was overwritten or not saved, so the report has only its first 80 bytes.";
             warnings.push(Warning { code: "partial-command-line", message: message.into() });
         }
-        notes.short_arguments
-    });
-    let started_as = started_as.as_deref().or(arguments.first().map(String::as_bytes)).map(path_from_bytes);
+        process.arguments = notes.short_arguments;
+    }
+    process.started_as = process.started_as.or(process.arguments.first().map(Into::into));
     Ok(Dump {
-        format: "elf-core",
-        os: "linux",
-        cpu,
-        process: Process { pid: notes.pid, started_as, arguments, environment },
-        threads: notes.threads,
+        process,
         stop: notes.stop,
-        memory: Box::new(memory),
-        code_address_mask: code_address_mask(cpu, notes.authentication_bits, &mappings),
+        code_address_mask: linux::code_address_mask(cpu, notes.authentication_bits, &mappings),
         mappings,
         loader: notes.auxv.loader_hints(),
-        is_from_debugger,
+        fate: if is_from_debugger { Fate::Unrecorded } else { Fate::Ended },
         warnings,
+        ..Dump::new("elf-core", "linux", cpu, notes.threads, Arc::new(memory))
     })
 }
 
@@ -154,17 +149,6 @@ fn with_files(mut mappings: Vec<Mapping>, files: Vec<Mapping>) -> Vec<Mapping> {
         }
     }
     mappings
-}
-
-/// qemu-user records no mask. Addresses have 48 bits unless the process asked for more.
-fn code_address_mask(cpu: &Cpu, authentication_bits: Option<u64>, mappings: &Mappings) -> u64 {
-    let width = match authentication_bits {
-        _ if !cpu.signs_pointers => return u64::MAX,
-        Some(bits) if bits != 0 => bits.trailing_zeros(),
-        _ if mappings.from(1 << 48).is_empty() => 48,
-        _ => 52,
-    };
-    (1 << width) - 1
 }
 
 fn truncation(size: u64, whole_size: u64) -> Option<Warning> {

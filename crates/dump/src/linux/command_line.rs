@@ -5,7 +5,7 @@
 use cpu::{Memory, little_endian};
 
 use super::Auxv;
-use crate::Environment;
+use crate::{Environment, Process, path_from_bytes};
 
 /// Linux's own limit on one argument.
 const LONGEST_ARGUMENT: usize = 128 << 10;
@@ -13,13 +13,21 @@ const LONGEST_ARGUMENT: usize = 128 << 10;
 const LARGEST_BLOCK: usize = 6 << 20;
 /// More than the auxiliary vector and its padding can take.
 const VECTOR_WINDOW: u64 = 1024;
+const LONGEST_PATH: usize = 4096;
 
-/// The arguments, unless the program has overwritten them, and the environment.
-pub(crate) fn start_of_process(
-    memory: &dyn Memory,
-    auxv: &Auxv,
-    word: u8,
-) -> Option<(Option<Vec<String>>, Environment)> {
+/// Whatever of it the memory holds. The arguments are left out if the program has overwritten them.
+pub(crate) fn process(memory: &dyn Memory, auxv: &Auxv, word: u8) -> Process {
+    let started_as = auxv.started_as().and_then(|address| memory.c_string(address, LONGEST_PATH));
+    let (arguments, environment) = start_of_process(memory, auxv, word).unwrap_or_default();
+    Process {
+        pid: None,
+        started_as: started_as.as_deref().map(path_from_bytes),
+        arguments: arguments.unwrap_or_default(),
+        environment,
+    }
+}
+
+fn start_of_process(memory: &dyn Memory, auxv: &Auxv, word: u8) -> Option<(Option<Vec<String>>, Environment)> {
     let step = u64::from(word);
     let (strings, vector) = (auxv.random()?, find_vector(memory, auxv, word)?);
     // Pointers are large and terminators are zero, so the first small number below the vector is argc.

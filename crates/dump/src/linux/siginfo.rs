@@ -61,6 +61,28 @@ pub fn stop(signal: Signal, code: i32, first_field: u64) -> Stop {
     Stop { signal, code: Some(name), cause, address: None }
 }
 
+/// Reads a stop reason such as `signal SIGSEGV: address not mapped to object (fault address: 0x18)`.
+pub fn described_by_lldb(signal: Signal, description: &str) -> Option<Stop> {
+    const PHRASES: [(&str, i32); 8] = [
+        ("address not mapped", SEGV_MAPERR),
+        ("invalid permissions", SEGV_ACCERR),
+        ("address access protected", SEGV_ACCERR),
+        ("illegal alignment", BUS_ADRALN),
+        ("illegal address", BUS_ADRERR),
+        ("integer divide by zero", FPE_INTDIV),
+        ("sent by kernel", SI_KERNEL),
+        ("sent by kill", 0),
+    ];
+    let &(_, code) = PHRASES.iter().find(|(phrase, _)| description.contains(phrase))?;
+    let number = |label: &str, radix| {
+        let rest = description.split_once(label)?.1.trim_start_matches([':', '=', ' ']).trim_start_matches("0x");
+        u64::from_str_radix(rest.split([')', ',']).next()?, radix).ok()
+    };
+    let field = number("fault address", 16).or(number("sender pid", 10));
+    let stop = stop(signal, code, field.unwrap_or(0));
+    Some(Stop { address: stop.address.and(field), ..stop })
+}
+
 /// The codes from 1 up.
 fn fault_codes(signal: Signal) -> &'static [(&'static str, Cause)] {
     use Cause::*;

@@ -25,6 +25,25 @@ pub struct Text<'a> {
     report: &'a Report,
     all_threads: bool,
     colour: bool,
+    part: Part,
+}
+
+/// How much of a report to show.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Part {
+    /// All of it.
+    Whole,
+    /// The answer, without the evidence.
+    Diagnosis,
+    /// Every frame of the thread with this id.
+    Stack(u64),
+}
+
+impl Part {
+    /// This part of `text`.
+    pub fn of(self, text: Text) -> Text {
+        Text { part: self, ..text }
+    }
 }
 
 /// Text from a dump, with anything that could steer a terminal or reorder a line written as an escape.
@@ -51,7 +70,7 @@ fn width(text: &str) -> usize {
 
 impl<'a> Text<'a> {
     pub(crate) fn new(report: &'a Report) -> Self {
-        Text { report, all_threads: false, colour: false }
+        Text { report, all_threads: false, colour: false, part: Part::Whole }
     }
 
     /// Shows every thread and every frame, where the default fits one screen.
@@ -124,22 +143,35 @@ impl<'a> Text<'a> {
 
 impl Display for Text<'_> {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        match self.part {
+            Part::Diagnosis => return self.diagnosis(out),
+            Part::Stack(thread) => self.whole_stacks(out, thread)?,
+            Part::Whole => {
+                self.diagnosis(out)?;
+                self.source(out)?;
+                self.disassembly(out)?;
+                self.locals(out)?;
+                self.stacks(out)?;
+            }
+        }
+        let warnings = &self.report.warnings;
+        if !warnings.is_empty() {
+            writeln!(out)?;
+        }
+        warnings.iter().try_for_each(|warning| self.line(out, &[(WARNING, "warning: "), (PLAIN, &warning.message)]))
+    }
+}
+
+impl Text<'_> {
+    fn diagnosis(&self, out: &mut Formatter) -> fmt::Result {
         const LONGEST_MESSAGE: usize = 12;
-        let Report { crash, warnings, .. } = self.report;
+        let crash = &self.report.crash;
         self.line(out, &[(ANSWER, &crash.summary)])?;
         self.line(out, &[(PLAIN, &self.facts())])?;
         self.activity().iter().try_for_each(|activity| self.line(out, &[(FINDING, activity)]))?;
         if let Some(message) = crash.message.as_ref().filter(|message| !crash.summary.contains(*message)) {
             message.lines().take(LONGEST_MESSAGE).try_for_each(|line| self.line(out, &[(FINDING, line)]))?;
         }
-        crash.notes.iter().try_for_each(|note| self.line(out, &[(PLAIN, note)]))?;
-        self.source(out)?;
-        self.disassembly(out)?;
-        self.locals(out)?;
-        self.stacks(out)?;
-        if !warnings.is_empty() {
-            writeln!(out)?;
-        }
-        warnings.iter().try_for_each(|warning| self.line(out, &[(WARNING, "warning: "), (PLAIN, &warning.message)]))
+        crash.notes.iter().try_for_each(|note| self.line(out, &[(PLAIN, note)]))
     }
 }

@@ -49,6 +49,15 @@ impl Text<'_> {
         }
     }
 
+    /// One thread with nothing folded but recursion, or with `all_threads` each of them.
+    pub(super) fn whole_stacks(&self, out: &mut Formatter, id: u64) -> fmt::Result {
+        let blamed = self.report.crash.frame.filter(|_| self.report.crash.thread_id == Some(id));
+        match self.report.threads.iter().find(|thread| thread.id == id).filter(|_| !self.all_threads) {
+            Some(thread) => self.all_threads(true).stack(out, &format!("Stack of {}", ids(&[thread])), thread, blamed),
+            None => self.all_threads(true).stacks(out),
+        }
+    }
+
     fn stack(&self, out: &mut Formatter, title: &str, thread: &Thread, blamed: Option<usize>) -> fmt::Result {
         let rows = self.rows(thread, blamed);
         let shown = || rows.iter().filter_map(|row| if let Row::Frame(index) = row { Some(*index) } else { None });

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use cpu::Memory;
-use dump::path_from_bytes;
+use dump::{Dump, Presence, path_from_bytes};
 use object::elf;
 use rustc_hash::FxHashSet;
 
@@ -24,7 +24,15 @@ fn executable(context: Context) -> Option<Module> {
     let Context { dump, finder, .. } = context;
     let base = dump.loader.program_headers? / PAGE * PAGE;
     let path = dump.process.started_as.as_deref().or(finder.executable()).unwrap_or(Path::new("the executable"));
-    Some(Module::new(dump, path.into(), base..dump.mappings.at(dump.loader.entry?)?.range.end))
+    Some(Module::new(dump, path.into(), base..end_of_mapping(dump, dump.loader.entry?)?))
+}
+
+fn end_of_mapping(dump: &Dump, address: u64) -> Option<u64> {
+    match dump.mappings.presence(address) {
+        Presence::Mapped(mapping) => Some(mapping.range.end),
+        Presence::Unknown => address.checked_add(1),
+        Presence::Unmapped => None,
+    }
 }
 
 /// `DT_DEBUG` points to `r_debug`, whose second word heads a list of {bias, name, dynamic section, next}.
@@ -44,7 +52,7 @@ fn libraries(context: Context, main: &Module, headers: &Headers) -> Option<Vec<M
         // The dynamic linker's name is the executable's `.interp`, which the core may lack.
         let from_file = || main.binary(context)?.c_string(name.wrapping_sub(bias), LONGEST_PATH);
         let name = dump.memory.c_string(name, LONGEST_PATH).or_else(from_file).filter(|name| !name.is_empty())?;
-        let range = Some(base..dump.mappings.at(dynamic)?.range.end).filter(|_| !main.range.contains(&dynamic))?;
+        let range = Some(base..end_of_mapping(dump, dynamic)?).filter(|_| !main.range.contains(&dynamic))?;
         let mut module = Module { dynamic: Some(dynamic), ..Module::new(dump, path_from_bytes(&name).into(), range) };
         module.measure(context);
         Some(module)

@@ -53,7 +53,8 @@ pub(super) fn fits(headers: &Headers, base: u64, dump: &Dump) -> bool {
     headers.loads().filter(|segment| segment.file_size > 0).all(|segment| {
         [0, segment.file_size - 1].into_iter().all(|offset| {
             let address = segment.address.wrapping_add(offset).wrapping_add(headers.bias(base));
-            dump.mappings.at(address).is_some_and(|mapping| {
+            let is_unlisted = || !dump.mappings.is_complete() && dump.memory.integer(address, 1).is_some();
+            dump.mappings.at(address).map_or_else(is_unlisted, |mapping| {
                 let in_file = mapping.file.as_ref().map(|file| file.offset.wrapping_add(address - mapping.range.start));
                 in_file.is_none_or(|found| found == segment.offset.wrapping_add(offset))
                     && (!segment.is_executable || mapping.allows(Direction::Execute) != Some(false))

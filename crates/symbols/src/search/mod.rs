@@ -22,7 +22,7 @@ pub struct Search {
     pub executable: Option<PathBuf>,
     /// The root folder that the crashed process had.
     pub sysroot: Option<PathBuf>,
-    /// Folders of binaries and debug files, in any layout.
+    /// Binaries and debug files, and folders of them in any layout.
     pub symbols: Vec<PathBuf>,
 }
 
@@ -84,6 +84,7 @@ impl Finder {
         if let Some(name) = path.file_name() {
             let folders = self.dump_folder.as_deref().into_iter().chain(symbols.iter().map(PathBuf::as_path));
             paths.extend(folders.map(|folder| folder.join(name)));
+            paths.extend(symbols.iter().filter(|file| file.ends_with(name)).cloned());
         }
         paths
     }

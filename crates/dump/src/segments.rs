@@ -1,23 +1,23 @@
-//! The memory in a core's `PT_LOAD` segments.
+//! Memory that lies in pieces in a dump's file.
 
 use cpu::Memory;
 
-use crate::paged_file::PagedFile;
+use crate::paged::Paged;
 
-pub(super) struct Segment {
+pub(crate) struct Segment {
     pub start: u64,
     pub offset: u64,
     /// How much of it was saved. The rest is unavailable, not zero.
     pub size: u64,
 }
 
-pub(super) struct Segments {
-    file: PagedFile,
+pub(crate) struct Segments {
+    file: Paged,
     sorted: Vec<Segment>,
 }
 
 impl Segments {
-    pub fn new(file: PagedFile, mut segments: Vec<Segment>) -> Self {
+    pub fn new(file: Paged, mut segments: Vec<Segment>) -> Self {
         segments.retain(|segment| segment.size > 0);
         segments.sort_by_key(|segment| segment.start);
         Segments { file, sorted: segments }

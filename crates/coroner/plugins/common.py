@@ -1,0 +1,1 @@
+../../../common-scripts/coroner_plugin.py

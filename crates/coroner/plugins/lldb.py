@@ -1,0 +1,1 @@
+../../../lldb-scripts/analyze.py

@@ -1,0 +1,125 @@
+//! Starting a debugger with the plugin loaded.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use symbols::{AddressSpace, Search, Store};
+use tempfile::TempDir;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Debugger {
+    Gdb,
+    Lldb,
+}
+
+/// A debugger's command line, and the folder of scripts that it needs until it has started.
+pub struct Launch {
+    pub program: PathBuf,
+    pub options: Vec<OsString>,
+    scripts: TempDir,
+}
+
+pub(super) fn on_path(name: &str) -> Option<PathBuf> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let found = std::env::split_paths(&path).map(|folder| folder.join(name)).find(|candidate| candidate.is_file());
+    std::path::absolute(found?).ok()
+}
+
+impl Debugger {
+    /// Debian's plain gdb knows only its own CPU, and its lldb has only versioned names such as `lldb-19`.
+    fn installed(self) -> Result<PathBuf, String> {
+        let (name, variable) = if self == Debugger::Gdb { ("gdb", "ANALYZE_GDB") } else { ("lldb", "ANALYZE_LLDB") };
+        let chosen = std::env::var_os(variable).filter(|chosen| !chosen.is_empty()).map(PathBuf::from);
+        let plain = || {
+            let plain = on_path(name)?;
+            Some(plain.with_file_name(format!("{name}-multiarch"))).filter(|wider| wider.is_file()).or(Some(plain))
+        };
+        let versioned = || (10..40).rev().find_map(|version| on_path(&format!("{name}-{version}")));
+        let found = chosen.or_else(plain).or_else(versioned);
+        found.ok_or_else(|| format!("{name} is not on the PATH; install it, or set {variable}"))
+    }
+
+    /// The command that loads the scripts in `folder`.
+    pub(super) fn load_command(self, folder: &Path) -> Result<String, String> {
+        // Neither debugger's language can quote these.
+        let is_plain = |text: &&str| !text.contains(|c: char| c.is_control() || "`\"\\".contains(c));
+        let text = folder.to_str().filter(is_plain).ok_or(format!("a debugger cannot load from {folder:?}"))?;
+        Ok(match self {
+            Debugger::Gdb => format!("source {text}/gdb-scripts/analyze.py"),
+            Debugger::Lldb => format!("command script import \"{text}/lldb-scripts/analyze.py\""),
+        })
+    }
+
+    /// The debugger removes the scripts once it has read them, so that it can replace this process.
+    pub fn launch(self) -> Result<Launch, String> {
+        let program = self.installed()?;
+        let unpacked =
+            tempfile::tempdir().and_then(|scripts| super::scripts::write_to(scripts.path()).map(|()| scripts));
+        let scripts = unpacked.map_err(|error| format!("cannot write the plugin to the temporary folder: {error}"))?;
+        let (flag, python) = if self == Debugger::Gdb { ("-iex", "python") } else { ("-O", "script") };
+        let removal = format!("{python} import shutil; shutil.rmtree(\"{}\")", scripts.path().display());
+        let options = [flag, &self.load_command(scripts.path())?, flag, &removal].map(OsString::from).into();
+        Ok(Launch { program, options, scripts })
+    }
+
+    /// `analyze gdb ARGS` and `analyze lldb ARGS`. Returns only if it cannot start, with the reason.
+    pub fn start(self, arguments: &[OsString]) -> String {
+        self.launch().map_or_else(
+            |reason| reason,
+            |launch| {
+                let mut command = Command::new(&launch.program);
+                // With these, a debugger ends before it reads any script.
+                if !arguments
+                    .first()
+                    .is_some_and(|first| ["--help", "-h", "--version", "-v"].iter().any(|it| first == it))
+                {
+                    command.args(&launch.options).args(self.with_executable(arguments));
+                    return launch.become_it(command);
+                }
+                drop(launch);
+                become_it(command.args(arguments))
+            },
+        )
+    }
+
+    /// Where a core comes without a program, adds the one that it names.
+    fn with_executable(self, arguments: &[OsString]) -> Vec<OsString> {
+        let own = arguments.iter().take_while(|argument| *argument != "--" && *argument != "--args");
+        let mut files = own.map(Path::new).enumerate().filter(|(_, path)| path.is_file());
+        let is_after =
+            |index: usize, flags: &[&str]| index > 0 && flags.iter().any(|flag| arguments[index - 1] == *flag);
+        let is_script = |index| is_after(index, &["-x", "-ix", "--command", "-s", "-S", "-K", "--source"]);
+        let mut inputs = files.by_ref().filter(|(index, _)| !is_script(*index));
+        let (Some((index, core)), None) = (inputs.next(), inputs.next()) else { return arguments.into() };
+        let Ok(dump) = dump::Dump::open(core) else { return arguments.into() };
+
+        let store = Store::new(Search::default());
+        let space = AddressSpace::new(&dump, core.parent(), &store);
+        let executable = space.main_module().and_then(|main| std::path::absolute(space.binary(main)?.0.path()?).ok());
+        if executable.is_none() {
+            crate::commands::say(&format!("The program of {} was not found. Name it before the core.", core.display()));
+        }
+        let start = index - usize::from(is_after(index, &["-c", "--core", "-core"]));
+        let loaded = ["-c".into(), core.into()].into_iter().chain(executable.map(OsString::from));
+        arguments[..start].iter().cloned().chain(loaded).chain(arguments[index + 1..].iter().cloned()).collect()
+    }
+}
+
+impl Launch {
+    /// `command` runs [`Launch::program`] with [`Launch::options`].
+    pub fn become_it(self, mut command: Command) -> String {
+        let reason = become_it(command.envs(std::env::current_exe().map(|own| ("ANALYZE_BIN", own))));
+        drop(self.scripts);
+        reason
+    }
+}
+
+/// Returns only if it cannot start, with the reason.
+pub fn become_it(command: &mut Command) -> String {
+    #[cfg(unix)]
+    let error = std::os::unix::process::CommandExt::exec(command);
+    #[cfg(not(unix))]
+    let error = command.status().map_or_else(|error| error, |status| std::process::exit(status.code().unwrap_or(1)));
+    format!("cannot run {}: {error}", command.get_program().display())
+}

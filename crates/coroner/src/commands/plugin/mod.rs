@@ -1,0 +1,10 @@
+//! The `analyze` command inside GDB and LLDB.
+
+mod debugger;
+mod outcome;
+mod scripts;
+mod serve;
+
+pub(super) use debugger::{Debugger, become_it};
+pub(super) use scripts::install;
+pub(super) use serve::serve;
