@@ -73,6 +73,7 @@ class Lldb(Debugger):
                 "path": module.GetPlatformFileSpec().fullpath,
                 "base": self._loaded(module.GetObjectFileHeaderAddress()),
                 "entry": self._loaded(module.GetObjectFileEntryPointAddress()),
+                "id": module.GetUUIDString(),
             }
             for module in self.program.modules
         ]

@@ -18,6 +18,7 @@ fn fork(child: impl FnOnce() -> i32) -> io::Result<pid_t> {
         match libc::fork() {
             -1 => Err(io::Error::last_os_error()),
             0 => {
+                #[cfg(target_os = "linux")]
                 libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
                 let is_orphan = libc::getppid() != parent;
                 libc::_exit(if is_orphan { 1 } else { catch_unwind(AssertUnwindSafe(child)).unwrap_or(1) })

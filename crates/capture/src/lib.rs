@@ -1,19 +1,52 @@
 //! Runs a command as if nothing were in between, and catches its crash, or any child's, as a core.
 //!
 //! The supervisor forks and takes over the process's signals, so it must be the only thread.
-#![cfg(target_os = "linux")]
+#![cfg(unix)]
 #![expect(unsafe_code, reason = "ptrace, signals and fork")]
 
 mod inherited;
-mod job;
 mod launch;
-mod memory_map;
-mod process;
-mod ptrace;
 mod signals;
-mod supervisor;
-mod untraceable;
+#[cfg(target_os = "linux")]
+mod trace;
+mod watch;
+
+use std::ffi::OsString;
+use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
+use std::process::ExitStatus;
 
 pub use launch::{die_like, in_child};
-pub use process::{Crashed, Invocation};
-pub use supervisor::{Outcome, is_crash, supervise};
+#[cfg(target_os = "linux")]
+pub use trace::{Crashed, supervise};
+pub use watch::watch;
+
+/// How a command ended.
+pub struct Outcome {
+    /// Its exit status.
+    pub status: ExitStatus,
+    /// Its process id.
+    pub pid: u32,
+    /// Why the command itself was not traced, if it was not.
+    pub untraced: Option<String>,
+}
+
+/// Whether a process died of a signal that dumps core.
+pub fn is_crash(status: ExitStatus) -> bool {
+    use libc::*;
+    const CRASHES: [c_int; 10] = [SIGQUIT, SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV, SIGXCPU, SIGXFSZ, SIGSYS];
+    status.signal().is_some_and(|signal| CRASHES.contains(&signal))
+}
+
+/// How a process was started.
+#[derive(Clone, Debug)]
+pub struct Invocation {
+    /// The file that was executed. For a script, its interpreter.
+    pub program: PathBuf,
+    /// Its arguments, starting with its name.
+    pub arguments: Vec<OsString>,
+    /// Its working folder.
+    pub folder: PathBuf,
+    /// Its `NAME=value` strings.
+    pub environment: Vec<OsString>,
+}

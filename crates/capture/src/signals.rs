@@ -48,6 +48,7 @@ impl Original {
 }
 
 /// Waits for a signal. Returns it, and its sender if a process sent it rather than the terminal or the kernel.
+#[cfg(target_os = "linux")]
 pub(crate) fn next() -> (c_int, Option<pid_t>) {
     // SAFETY: the arguments are valid, and a signal from a process has a pid.
     unsafe {
@@ -55,6 +56,27 @@ pub(crate) fn next() -> (c_int, Option<pid_t>) {
         let signal = libc::sigwaitinfo(&set_of(None), &mut info);
         (signal, (signal > 0 && info.si_code <= 0).then(|| info.si_pid()))
     }
+}
+
+/// Like `next`, for systems that do not tell the sender.
+pub(crate) fn next_number() -> c_int {
+    let mut signal = libc::SIGCHLD;
+    // SAFETY: the arguments are valid.
+    unsafe { libc::sigwait(&set_of(None), &mut signal) };
+    signal
+}
+
+/// macOS discards a signal that is ignored by default, even while it is blocked.
+pub(crate) fn keep_child_signals() {
+    extern "C" fn nothing(_: c_int) {}
+    // SAFETY: the handler does nothing.
+    unsafe { libc::signal(libc::SIGCHLD, nothing as *const () as libc::sighandler_t) };
+}
+
+/// Whether the terminal's keys signal our process group.
+pub(crate) fn is_in_foreground() -> bool {
+    // SAFETY: no memory is involved.
+    (0..3).any(|descriptor| unsafe { libc::tcgetpgrp(descriptor) == libc::getpgrp() })
 }
 
 pub(crate) fn send(process: pid_t, signal: c_int) {

@@ -65,10 +65,17 @@ impl Error {
 
     pub(crate) fn unless_program(path: &Path) -> Result<(), Error> {
         match Bytes::map_regular_file(path) {
-            Ok(bytes) if bytes.starts_with(b"\x7fELF") => Ok(()),
-            Ok(_) => {
-                Error::invalid_option(path, "this is not an ELF executable; for a script, name its interpreter".into())
+            Ok(bytes)
+                if [b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"\xca\xfe\xba\xbf"]
+                    .iter()
+                    .any(|magic| bytes.starts_with(*magic)) =>
+            {
+                Ok(())
             }
+            Ok(_) => Error::invalid_option(
+                path,
+                "this is not an ELF executable or a Mach-O one; for a script, name its interpreter".into(),
+            ),
             Err(error) => Error::invalid_option(path, format!("cannot read this executable: {error}; check the path")),
         }
     }

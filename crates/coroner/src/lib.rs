@@ -10,7 +10,7 @@
 //!
 //! A [`Report`] is also the JSON that `analyze --json` prints: serialize it, or read a saved one, with serde.
 
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 mod bundle;
 #[doc(hidden)]
 pub mod commands;
@@ -22,8 +22,8 @@ use std::path::{Path, PathBuf};
 
 pub use error::{Error, ErrorKind};
 pub use report::{
-    Access, Activity, Address, Crash, Culprit, Cycle, Dump, Field, FoundBy, Frame, Gap, Instruction, Kind, Llvm,
-    Module, Passed, Process, Report, Role, Rustc, Source, Symbols, Text, Thread, Variable, Warning,
+    Access, Activity, Address, Annotation, Crash, Culprit, Cycle, Dump, Field, FoundBy, Frame, Gap, Instruction, Kind,
+    Llvm, Module, Passed, Process, Report, Role, Rustc, Source, Symbols, Text, Thread, Variable, Warning,
 };
 use symbols::{Search, Store};
 

@@ -49,6 +49,12 @@ fn process(space: &AddressSpace) -> report::Process {
         executable: main.or(process.started_as.as_deref()).map(text),
         command_line: (!process.arguments.is_empty()).then(|| process.arguments.join(" ")),
         arguments: process.arguments.clone(),
+        annotations: process
+            .annotations
+            .iter()
+            .cloned()
+            .map(|(key, value)| build!(report::Annotation { key, value }))
+            .collect(),
     })
 }
 
@@ -57,9 +63,10 @@ fn describe(space: &AddressSpace, module: &Module, is_used: bool) -> report::Mod
     build!(report::Module {
         path: text(&module.path),
         base: Address(module.range.start),
-        id: module.id.as_deref().map(symbols::hex),
+        id: module.printed_id(),
         symbols: is_used.then(|| match binary.map(|binary| binary.detail()) {
             Some(Detail::Dwarf) => Symbols::Dwarf,
+            Some(Detail::Breakpad) => Symbols::Breakpad,
             Some(Detail::SymbolTable) => Symbols::SymbolTable,
             Some(Detail::Exports) => Symbols::Exports,
             Some(Detail::Nothing) => Symbols::None,

@@ -3,6 +3,7 @@
 //! Other crates see registers by number and instructions as [`Expr`] trees, and never ask which CPU they have.
 
 mod aarch64;
+mod arm;
 mod expr;
 pub mod function;
 mod i386;
@@ -14,13 +15,14 @@ mod signal;
 mod x86_64;
 
 pub use aarch64::AARCH64;
+pub use arm::ARM;
 pub use expr::{Condition, Expr, Op, extend};
 pub use i386::I386;
 pub use instruction::{Access, Direction, Effect, Flow, Instruction, Listing};
 pub use memory::{Memory, little_endian};
 pub use registers::{Reg, RegSet, Registers};
 pub use signal::{SignalFrame, Trap};
-pub use x86_64::X86_64;
+pub use x86_64::{X86_64, X86_64_WINDOWS};
 
 use std::ops::Range;
 

@@ -24,6 +24,9 @@ impl Fault {
     /// The outermost fault on the stack is the first. `None` for a snapshot.
     pub fn original(space: &AddressSpace, stack: &Stack) -> Option<Fault> {
         let last = space.dump.stop?;
+        if let Some(exception) = &space.dump.exception {
+            return Some(Fault { direction: exception.direction, ..of_exception(space, stack, last) });
+        }
         let resent = || {
             // A handler that raises a fault's signal is passing on the one that it caught. SIGABRT may be its own idea.
             let (frame, signal) = stack
@@ -58,11 +61,20 @@ impl Fault {
         let Examination { instruction, symptom } = match stop.cause {
             Cause::SentBy(_) => Examination { instruction: None, symptom: None },
             _ if !stop.signal.is_fault() => Examination { instruction: None, symptom: None },
-            Cause::Kernel if let Some(trap) = trap_before(space, registers, stop) => {
+            Cause::Kernel | Cause::Diagnosed(_) if let Some(trap) = trap_before(space, registers, stop) => {
                 Examination { instruction: Some(trap), symptom: Some(Symptom::Trap) }
             }
             _ => symptom::examine(space, registers, stop.address.filter(|_| is_memory_fault)),
         };
+        // Without a code, the address may be a sender's id. The instruction shows that.
+        if stop.cause == Cause::Unknown
+            && is_memory_fault
+            && stop.address.is_some()
+            && instruction.is_some()
+            && symptom.is_none()
+        {
+            return Fault::new(space, frame, registers, Stop { address: None, ..stop });
+        }
         Fault { frame, stop, direction: None, instruction, symptom, is_from_elsewhere: false }
     }
 
@@ -72,6 +84,24 @@ impl Fault {
             .as_ref()
             .zip(stack.frames.get(self.frame))
             .is_some_and(|(trap, frame)| trap.end() == frame.address)
+    }
+}
+
+/// An exception is the original fault's, even where a signal handler ran after it.
+fn of_exception(space: &AddressSpace, stack: &Stack, stop: Stop) -> Fault {
+    let is_fault = stop.signal.is_fault() && !matches!(stop.cause, Cause::SentBy(_) | Cause::Unknown);
+    let own = Fault::new(space, 0, &space.dump.threads[0].registers, stop);
+    // A report keeps the first exception, and the registers of the handler that then raised a signal.
+    let is_passed_on = is_raising(space, stack, 0) == Some(true)
+        || senders(space, stack, 0).first().is_some_and(|it| it.as_deref() == Some("__pthread_kill"));
+    match stack.signals.last().filter(|_| is_passed_on) {
+        Some((frame, signal)) if is_fault || is_aborting(space, stack, *frame) => {
+            Fault::new(space, *frame, &signal.registers, stop)
+        }
+        Some((frame, signal)) if stop.signal != Signal::Abort => {
+            Fault::new(space, *frame, &signal.registers, stop.signal.into())
+        }
+        _ => own,
     }
 }
 

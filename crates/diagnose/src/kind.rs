@@ -1,7 +1,7 @@
 //! The kind of a fault, and the operand that is to blame for it.
 
 use cpu::{Direction, Expr, Flow, Instruction, Memory};
-use dump::{Cause, Fate, Presence, Signal};
+use dump::{Cause, Diagnosis, Fate, Presence, Signal};
 use report::Kind;
 use unwind::FoundBy;
 
@@ -33,6 +33,22 @@ pub(crate) fn judge(scene: &Scene, fault: &Fault) -> Verdict {
     match (stop.signal, stop.cause, symptom) {
         _ if fault.is_from_elsewhere => of(Kind::Killed),
         (_, Cause::SentBy(sender), _) if !is_own(sender) => of(Kind::Killed),
+        (_, Cause::Diagnosed(diagnosis), _) if diagnosis != Diagnosis::Trap || scene.space.dump.fate == Fate::Ended => {
+            Verdict {
+                address: stop.address,
+                direction: fault.direction,
+                ..of(match diagnosis {
+                    Diagnosis::StackOverflow => Kind::StackOverflow,
+                    Diagnosis::StackSmashing => Kind::StackSmashing,
+                    Diagnosis::HeapCorruption => Kind::HeapCorruption,
+                    Diagnosis::UncaughtException => Kind::UncaughtException,
+                    Diagnosis::Assertion => Kind::AssertionFailure,
+                    Diagnosis::DivideOverflow => Kind::DivideOverflow,
+                    Diagnosis::Trap => Kind::Trap,
+                    Diagnosis::Abort => Kind::Abort,
+                })
+            }
+        }
         (Signal::Abort, ..) => of(Kind::Abort),
         (Signal::Trap, Cause::SentBy(_), _) => of(Kind::Trap),
         (_, Cause::SentBy(_), _) => of(Kind::Killed),
@@ -139,6 +155,12 @@ fn bad_access(scene: &Scene, fault: &Fault) -> Verdict {
         (_, Cause::Other, _) => Kind::Unknown,
         (_, _, Some(Defect::Unmapped)) => Kind::UnmappedAddress,
         (_, _, Some(Defect::Forbidden)) => Kind::ProtectionViolation,
+        (Some(address), Cause::Refused, _)
+            if space.module_at(address).is_some() || space.dump.mappings.at(address).is_some() =>
+        {
+            Kind::ProtectionViolation
+        }
+        (_, Cause::Refused, _) => Kind::UnmappedAddress,
         _ if stop.signal == Signal::Bus && stop.cause == Cause::Unknown => Kind::PastEndOfFile,
         _ => Kind::Unknown,
     };

@@ -104,6 +104,7 @@ fn explain(scene: Scene, fault: &Fault, listed: &mut Listed) -> Option<(Crash, A
         bad_value.filter(|&value| space.dump.mappings.at(value).is_none()).and_then(notes::pattern),
         finding.as_ref().and_then(|finding| finding.note.clone()),
         blamed.and_then(|blamed| notes::destructor(&scene, blamed)),
+        finding.as_ref().and_then(|finding| notes::excerpt(&tracer, fault, finding)),
         notes::handler(&scene, fault),
         notes::pending(&scene, fault),
     ];
@@ -116,10 +117,12 @@ fn explain(scene: Scene, fault: &Fault, listed: &mut Listed) -> Option<(Crash, A
             (culprit, finding.field)
         })
         .unzip();
+    let exception = space.dump.exception.as_ref();
     let crash = build!(Crash {
         summary,
-        signal: Some(fault.stop.signal.name().into()),
-        code: fault.stop.code.map(String::from),
+        signal: exception.map_or(Some(fault.stop.signal.name().into()), |exception| exception.signal.clone()),
+        code: exception.map_or(fault.stop.code.map(String::from), |exception| exception.code.clone()),
+        exception: exception.map(|exception| exception.name.clone()),
         address: verdict.address.map(Address),
         access: verdict.direction.map(|direction| match direction {
             Direction::Read => Access::Read,
@@ -132,7 +135,9 @@ fn explain(scene: Scene, fault: &Fault, listed: &mut Listed) -> Option<(Crash, A
             .instruction
             .filter(|_| space.cpu.analyses_instructions)
             .and_then(|instruction| origin::listed(space, instruction.address)),
-        message: abort.and_then(|abort| abort.message),
+        message: abort
+            .and_then(|abort| abort.message)
+            .or_else(|| Some(space.dump.process.environment.hide_in(space.dump.message.as_ref()?))),
         thread_id: Some(listed.thread.id),
         frame: blamed.and_then(|blamed| listed.index(blamed)),
         source: blamed.and_then(|blamed| source::line(&scene, blamed)),
@@ -156,11 +161,11 @@ fn ask_runtimes(
     let calls = &all_calls[..positions.iter().take_while(|&&&position| Some(position) != blamed).count()];
     let argument =
         |frame: usize, index: usize| tracer.argument(frame, *space.cpu.arguments.get(index)?)?.presumed(space);
-    let scene = runtimes::Scene { space, stack: scene.stack, calls, all_calls: &all_calls, argument: &argument };
+    let scene = runtimes::Scene { space, kind, stack: scene.stack, calls, all_calls: &all_calls, argument: &argument };
 
     let hide = |text: Option<String>| text.map(|text| space.dump.process.environment.hide_in(&text));
     let abort = matches!(kind, Kind::Abort | Kind::Trap).then(|| runtimes::explain(&scene)).flatten();
     let abort = abort.map(|abort| runtimes::Abort { message: hide(abort.message), gist: hide(abort.gist), ..abort });
     let mut advice = Vec::new();
-    (abort, runtimes::observe(&scene, kind, &mut advice), advice)
+    (abort, runtimes::observe(&scene, &mut advice), advice)
 }

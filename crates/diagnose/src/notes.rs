@@ -6,9 +6,11 @@ use report::{Kind, short_name};
 use symbols::AddressSpace;
 use symbols::dwarf::Variable;
 
+use crate::culprit::Finding;
 use crate::fault::Fault;
 use crate::kind::Verdict;
 use crate::scene::{Position, Scene};
+use crate::trace::Tracer;
 
 /// Values that allocators and runtimes fill memory with: one byte repeated, or four.
 const POISONS: &[(u32, &str)] = &[
@@ -145,6 +147,12 @@ fn describe(space: &AddressSpace, mapping: &Mapping, address: u64) -> String {
     }
 }
 
+/// Without the whole function, other ways to the fault cannot be ruled out.
+pub(crate) fn excerpt(tracer: &Tracer, fault: &Fault, finding: &Finding) -> Option<String> {
+    let sentence = "The dump has only the code just before the fault. The trace assumes that no jump led into it.";
+    (tracer.activation(fault.frame)?.is_excerpt && !finding.culprit.origin.is_empty()).then(|| sentence.into())
+}
+
 /// What a signal handler has to do with the crash.
 pub(crate) fn handler(scene: &Scene, fault: &Fault) -> Option<String> {
     let name = |frame: usize| scene.functions(frame).last()?.0.function.as_deref().map(short_name);
@@ -161,6 +169,9 @@ pub(crate) fn handler(scene: &Scene, fault: &Fault) -> Option<String> {
         return Some(format!("This happened in {}{what}.", handler(interrupted)?));
     }
     let (last, handler) = (scene.space.dump.stop?, handler(fault.frame).unwrap_or("a signal handler".into()));
+    if scene.space.dump.exception.is_some() {
+        return Some(format!("Then {handler} ran, and the dump was made there."));
+    }
     let has_crashed = last.address.is_some() && last.signal != dump::Signal::Trap;
     Some(format!(
         "Then {handler} ran, and {} {}.",

@@ -143,9 +143,8 @@ impl<'a> Scene<'a> {
     /// The DWARF scopes that match [`Scene::functions`], and what to add to their addresses.
     pub fn scopes(&self, frame: usize) -> (Vec<Scope>, u64) {
         let site = self.site(frame);
-        self.space
-            .binary_at(site)
-            .map(|(binary, in_file)| (binary.scopes(in_file), site.wrapping_sub(in_file)))
-            .unwrap_or_default()
+        let scopes = self.space.binary_at(site).map(|(binary, in_file)| binary.scopes(in_file)).unwrap_or_default();
+        let bias = scopes.first().map_or(0, |scope| site.wrapping_sub(scope.address()));
+        (scopes, bias)
     }
 }

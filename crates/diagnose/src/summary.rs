@@ -6,7 +6,7 @@ use cpu::Direction;
 use dump::{Cause, Signal};
 use report::{Kind, short_name};
 use rustc_hash::FxHashMap;
-use unwind::FoundBy;
+use unwind::{End, FoundBy};
 
 use crate::culprit::Finding;
 use crate::fault::Fault;
@@ -34,7 +34,9 @@ impl Summary<'_> {
 
     fn what(&self) -> String {
         let (stop, process) = (self.fault.stop, &self.scene.space.dump.process);
-        let signal = stop.signal.name();
+        let exception = self.scene.space.dump.exception.as_ref();
+        let signal =
+            exception.map_or(stop.signal.name(), |exception| exception.signal.as_ref().unwrap_or(&exception.name));
         let (lower, upper) = match self.verdict.direction {
             Some(Direction::Read) => ("read", "Read of"),
             Some(Direction::Write) => ("write", "Write to"),
@@ -111,7 +113,9 @@ impl Summary<'_> {
         }
         let is_waiting = self.verdict.kind == Kind::Killed;
         let position = self.scene.blamed().or(self.scene.positions().next().filter(|_| !is_astray || is_waiting))?;
-        let is_guess = stack.frames[fault_frame..=position.frame].iter().any(|frame| frame.found_by == FoundBy::Scan);
+        let is_guess = stack.frames[fault_frame..=position.frame].iter().any(|frame| frame.found_by == FoundBy::Scan)
+// A list that was made from frame pointers may lack the function that a handler interrupted.
+|| (fault_frame > 0 && stack.frames[fault_frame].found_by == FoundBy::Listed);
         Some(match (is_guess, is_astray) {
             (true, _) if is_waiting => format!(" probably in {}", self.function(position)),
             (true, _) => format!(", probably under {}", self.function(position)),
@@ -218,6 +222,7 @@ impl Summary<'_> {
             names if names.len() <= MOST_NAMED => format!("{} call each other", names.join(" and ")),
             names => format!("{} functions call each other", names.len()),
         };
-        Some(format!("{who}, {} frames deep", frames.len()))
+        let at_least = if self.scene.stack.end == End::MissingMemory { "at least " } else { "" };
+        Some(format!("{who}, {at_least}{} frames deep", frames.len()))
     }
 }

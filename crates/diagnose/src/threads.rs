@@ -72,6 +72,7 @@ fn frame(scene: &Scene, position: Position) -> report::Frame {
             FoundBy::Prologue => report::FoundBy::Prologue,
             FoundBy::TailCall => report::FoundBy::TailCall,
             FoundBy::Scan => report::FoundBy::Scan,
+            FoundBy::Listed => report::FoundBy::Listed,
         },
         role: scene.role(position),
     })

@@ -3,14 +3,17 @@
 /// Shorter values, such as `1` or `release`, turn up in text by chance.
 const SHORTEST_SECRET: usize = 8;
 
-/// Each `NAME=value`, with its address.
+/// Each `NAME=value`, with its address where that is known.
 #[derive(Debug, Default)]
-pub struct Environment(pub(crate) Vec<(u64, String)>);
+pub struct Environment(pub(crate) Vec<(Option<u64>, String)>);
 
 impl Environment {
     /// The name of the variable whose text holds `address`, as `getenv` returns it.
     pub fn name_at(&self, address: u64) -> Option<&str> {
-        let (_, variable) = self.0.iter().find(|(start, text)| address.wrapping_sub(*start) <= text.len() as u64)?;
+        let (_, variable) = self
+            .0
+            .iter()
+            .find(|(start, text)| start.is_some_and(|start| address.wrapping_sub(start) <= text.len() as u64))?;
         variable.split('=').next()
     }
 

@@ -16,13 +16,13 @@ pub enum Error {
     Empty,
     #[error("this is {0}, not a core dump; pass the core, and name a program with --exe only if it is not found")]
     Binary(&'static str),
-    #[error("this is {0}, not a core dump; pass an ELF core, plain or compressed, or an apport .crash file")]
+    #[error("this is {0}, not a core dump; pass a core, a minidump or an Apple crash report, plain or compressed")]
     Unrecognised(&'static str),
     #[error("this apport report holds no core dump; run `ulimit -c unlimited` and crash again")]
     ApportWithoutCore,
     #[error("no thread is stopped; interrupt the process first")]
     NoStoppedThread,
-    #[error("{0} are not supported; Coroner reads Linux cores from x86-64, AArch64 and i386")]
+    #[error("{0} are not supported; Coroner reads dumps from Linux, macOS and Windows, on x86 and Arm")]
     Unsupported(String),
     #[error("{0}; get a whole copy, or run `ulimit -c unlimited` and crash again")]
     Damaged(String),

@@ -1,13 +1,18 @@
 //! Any input as a [`Dump`]: threads, memory, mappings, hints about modules, and why the process stopped.
 
+mod apple_report;
 mod bytes;
+mod darwin;
 mod elf_core;
 mod environment;
 mod error;
+mod images;
 mod input;
 pub mod linux;
 pub mod live;
+mod macho_core;
 mod mappings;
+mod minidump;
 mod paged;
 mod segments;
 mod stop;
@@ -22,9 +27,13 @@ use cpu::{Cpu, Registers};
 pub use elf_core::{CoreImage, NT_ARM_PAC_MASK, Siginfo, ThreadImage, cpu_of_elf};
 pub use environment::Environment;
 pub use error::{Error, Warning};
+pub use images::{Image, Label, ListedFrame};
+use input::Format;
 pub use input::decompress;
+pub use macho_core::{cpu_of_macho, macho_header};
 pub use mappings::{MappedFile, Mapping, Mappings, Permissions, Presence, Unlisted};
-pub use stop::{Cause, Fate, Signal, Stop};
+pub use minidump::registers as minidump_registers;
+pub use stop::{Cause, Diagnosis, Exception, Fate, Signal, Stop};
 pub use text::text;
 
 /// A stopped process. Nothing in it depends on the format that it was read from.
@@ -41,12 +50,18 @@ pub struct Dump {
     pub threads: Vec<Thread>,
     /// The signal that ended the process. `None` for a snapshot.
     pub stop: Option<Stop>,
+    /// The system's own account of the stop, where that is not a signal.
+    pub exception: Option<Exception>,
+    /// What the process left for the crash reporter as its reason to stop.
+    pub message: Option<String>,
     /// The memory that the dump itself holds.
     pub memory: Arc<dyn Memory + Send>,
     /// What was mapped, whether or not its contents were saved.
     pub mappings: Mappings,
     /// Where the loader's own records can be found.
     pub loader: LoaderHints,
+    /// The modules, where the dump lists them itself.
+    pub images: Vec<Image>,
     /// The bits of a code pointer that are its address. The rest may be an authentication code.
     pub code_address_mask: u64,
     /// What came of the stop.
@@ -66,6 +81,8 @@ pub struct Process {
     pub arguments: Vec<String>,
     /// The environment.
     pub environment: Environment,
+    /// Keys and values that it set for the crash reporter.
+    pub annotations: Vec<(String, String)>,
 }
 
 /// One thread.
@@ -81,6 +98,10 @@ pub struct Thread {
     pub vectors: Vec<u64>,
     /// Its latest fatal signals and where they arrived, oldest first, if it was traced.
     pub faults: Vec<(u64, Stop)>,
+    /// Its frames, innermost first, where the dump has those in place of its stack.
+    pub listed: Vec<ListedFrame>,
+    /// Whether that list leaves frames out.
+    pub is_list_cut: bool,
 }
 
 /// Addresses from the auxiliary vector that lead to the modules.
@@ -111,6 +132,9 @@ impl Dump {
             memory,
             process: Process::default(),
             stop: None,
+            exception: None,
+            message: None,
+            images: Vec::new(),
             mappings: Mappings::default(),
             loader: LoaderHints::default(),
             code_address_mask: u64::MAX,
@@ -118,10 +142,40 @@ impl Dump {
             warnings: Vec::new(),
         }
     }
+    fn stop_with(&mut self, exception: darwin::Mach) {
+        (self.stop, self.exception) = Some(exception.interpret()).unzip();
+    }
+
+    fn set_message(&mut self, mut lines: Vec<String>) {
+        // Apple's libc leaves this beside any real reason.
+        lines.retain(|line| !["", "abort() called"].contains(&line.trim()));
+        lines.dedup();
+        self.message = (!lines.is_empty()).then(|| lines.join("\n"));
+    }
+
+    /// Whether the process ran on Linux, which Android is.
+    pub fn is_from_linux(&self) -> bool {
+        matches!(self.os, "linux" | "android")
+    }
+
+    /// Whether the process ran on one of Apple's systems.
+    pub fn is_from_apple(&self) -> bool {
+        matches!(self.os, "macos" | "ios")
+    }
+
     /// Reads the dump at `path`, whose format and compression are recognised by content.
     pub fn open(path: &Path) -> Result<Dump, Error> {
         let mut warnings = Vec::new();
-        let mut dump = elf_core::read(input::open(path, &mut warnings)?)?;
+        let (format, file) = input::open(path, &mut warnings)?;
+        let mut dump = match format {
+            Format::ElfCore => elf_core::read(file),
+            Format::MachOCore => macho_core::read(file),
+            Format::Minidump => minidump::read(file),
+            Format::Text => {
+                let bytes = Bytes::map(&file)?;
+                text(&bytes).and_then(|text| apple_report::read(&text)).unwrap_or(Err(Error::Unrecognised("text")))
+            }
+        }?;
         dump.warnings.splice(..0, warnings);
         Ok(dump)
     }

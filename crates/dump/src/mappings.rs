@@ -69,7 +69,18 @@ pub enum Unlisted {
     UnmappedIfUnreadable(Arc<dyn Memory + Send>),
 }
 
+impl Permissions {
+    /// From letters such as `r-x`.
+    pub(crate) fn parse(letters: &str) -> Permissions {
+        let [read, write, execute] = ['r', 'w', 'x'].map(|letter| letters.contains(letter));
+        Permissions { read, write, execute }
+    }
+}
+
 impl Mapping {
+    pub(crate) fn anonymous(range: Range<u64>, permissions: Option<Permissions>) -> Mapping {
+        Mapping { range, permissions, file: None }
+    }
     /// Whether it allows an access, if its permissions are known.
     pub fn allows(&self, direction: Direction) -> Option<bool> {
         self.permissions.map(|permissions| match direction {

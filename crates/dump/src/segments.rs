@@ -20,6 +20,10 @@ impl Segments {
     pub fn new(file: Paged, mut segments: Vec<Segment>) -> Self {
         segments.retain(|segment| segment.size > 0);
         segments.sort_by_key(|segment| segment.start);
+        // A minidump may save some memory twice.
+        segments.dedup_by(|later, earlier| {
+            later.start.saturating_add(later.size) <= earlier.start.saturating_add(earlier.size)
+        });
         Segments { file, sorted: segments }
     }
 }

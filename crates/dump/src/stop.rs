@@ -13,7 +13,7 @@ pub struct Stop {
     pub address: Option<u64>,
 }
 
-/// A signal that dumps core.
+/// A signal that dumps core, or that Apple's systems report.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[expect(missing_docs, reason = "see `name`")]
 pub enum Signal {
@@ -27,6 +27,7 @@ pub enum Signal {
     BadSystemCall,
     CpuLimit,
     FileSizeLimit,
+    Kill,
 }
 
 /// What raised a signal.
@@ -42,6 +43,8 @@ pub enum Cause {
     Unmapped,
     /// The mapping forbids the access.
     Forbidden,
+    /// One of those two. The system does not say which.
+    Refused,
     /// The mapping has nothing behind it.
     NoBacking,
     /// The address is misaligned.
@@ -50,6 +53,35 @@ pub enum Cause {
     IntegerDivision,
     /// Another exception of the CPU, which the code names.
     Other,
+    /// The system has said what went wrong.
+    Diagnosed(Diagnosis),
+}
+
+/// What an exception's code can say outright.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "each is a kind of crash")]
+pub enum Diagnosis {
+    StackOverflow,
+    StackSmashing,
+    HeapCorruption,
+    UncaughtException,
+    Assertion,
+    DivideOverflow,
+    Trap,
+    Abort,
+}
+
+/// A Mach or Windows exception, in its system's words. The [`Stop`] beside it is the nearest thing to a signal.
+#[derive(Clone, Debug)]
+pub struct Exception {
+    /// Such as `EXC_BAD_ACCESS`.
+    pub name: String,
+    /// Such as `KERN_INVALID_ADDRESS`.
+    pub code: Option<String>,
+    /// The signal that it became. Windows has none.
+    pub signal: Option<String>,
+    /// What a bad access was for.
+    pub direction: Option<cpu::Direction>,
 }
 
 /// What came of a stop.
@@ -69,7 +101,7 @@ pub enum Fate {
 impl Signal {
     /// The signal with this name in C.
     pub fn named(name: &str) -> Option<Signal> {
-        (1..32).filter_map(crate::linux::signal).find(|signal| signal.name() == name)
+        (1..32).filter_map(crate::darwin::signal).find(|signal| signal.name() == name)
     }
     /// Its name in C.
     pub fn name(self) -> &'static str {
@@ -84,6 +116,7 @@ impl Signal {
             Signal::BadSystemCall => "SIGSYS",
             Signal::CpuLimit => "SIGXCPU",
             Signal::FileSizeLimit => "SIGXFSZ",
+            Signal::Kill => "SIGKILL",
         }
     }
 

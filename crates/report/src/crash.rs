@@ -14,8 +14,10 @@ records! {
         pub summary: String,
         /// The signal, such as `SIGSEGV`.
         pub signal: Option<String>,
-        /// Its `si_code`, such as `SEGV_MAPERR`.
+        /// Its `si_code`, such as `SEGV_MAPERR`, or the exception's code, such as `KERN_INVALID_ADDRESS`.
         pub code: Option<String>,
+        /// The system's own name for what happened, such as `EXC_BAD_ACCESS` or `EXCEPTION_ACCESS_VIOLATION`.
+        pub exception: Option<String>,
         /// The address that was accessed.
         pub address: Option<Address>,
         /// What it was accessed for.

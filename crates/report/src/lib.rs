@@ -65,11 +65,11 @@ records! {
 
     /// What kind of dump it was.
     pub struct Dump {
-        /// `elf-core`.
+        /// `elf-core`, `macho-core`, `minidump`, `apple-report`, or `live` for a process in a debugger.
         pub format: String,
-        /// `linux`.
+        /// `linux`, `android`, `macos`, `ios` or `windows`.
         pub os: String,
-        /// `x86_64`, `aarch64` or `i386`.
+        /// `x86_64`, `aarch64`, `i386` or `arm`.
         pub arch: String,
     }
 
@@ -83,6 +83,16 @@ records! {
         pub command_line: Option<String>,
         /// Its arguments, starting with its name.
         pub arguments: Vec<String>,
+        /// What it told Crashpad about itself.
+        pub annotations: Vec<Annotation>,
+    }
+
+    /// A key and a value that a program set for its crash reporter.
+    pub struct Annotation {
+        /// The key.
+        pub key: String,
+        /// The value.
+        pub value: String,
     }
 
     /// An executable or a library.
@@ -91,7 +101,7 @@ records! {
         pub path: String,
         /// The address of its header.
         pub base: Address,
-        /// Its build id in hex, where the dump holds one.
+        /// Its build id, UUID or PDB id in hex, where the dump holds one.
         pub id: Option<String>,
         /// What was found for it. Null for a module with no frames, whose files are not looked for.
         pub symbols: Option<Symbols>,

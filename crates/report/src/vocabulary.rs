@@ -98,6 +98,8 @@ vocabularies! {
         TailCall,
         /// A search of the stack: a guess.
         Scan,
+        /// The dump lists it.
+        Listed,
     }
 
     /// Whose code a frame is in.
@@ -115,6 +117,8 @@ vocabularies! {
     Symbols {
         /// Lines, inlined calls and variables.
         Dwarf,
+        /// Lines and inlined calls, from a Breakpad symbol file.
+        Breakpad,
         /// The names of all functions.
         SymbolTable,
         /// The names of exported functions.

@@ -5,6 +5,7 @@ mod libc;
 mod llvm;
 mod rust;
 mod rustc;
+mod system;
 
 use report::{Activity, Kind};
 use symbols::{AddressSpace, Location, Module};
@@ -25,6 +26,8 @@ pub struct Call<'a> {
 pub struct Scene<'a> {
     /// The process.
     pub space: &'a AddressSpace<'a>,
+    /// What the fault itself says.
+    pub kind: &'a Kind,
     /// The thread's stack.
     pub stack: &'a Stack,
     /// From where it stopped out to the frame to blame, which is left out.
@@ -63,11 +66,11 @@ trait Runtime: Sync {
     fn explain(&self, scene: &Scene) -> Option<Abort>;
 
     /// Adds what it was working on, and any advice.
-    fn observe(&self, _scene: &Scene, _kind: &Kind, _activity: &mut Activity, _notes: &mut Vec<String>) {}
+    fn observe(&self, _scene: &Scene, _activity: &mut Activity, _notes: &mut Vec<String>) {}
 }
 
 /// rustc builds on what LLVM has observed. libc is last, because the others end in its `abort`.
-const RUNTIMES: [&dyn Runtime; 5] = [&rust::Rust, &cpp::Cpp, &llvm::Llvm, &rustc::Rustc, &libc::Libc];
+const RUNTIMES: [&dyn Runtime; 6] = [&rust::Rust, &cpp::Cpp, &llvm::Llvm, &rustc::Rustc, &system::System, &libc::Libc];
 
 /// The longest message that is read from memory.
 const LONGEST_MESSAGE: usize = 16 << 10;
@@ -101,9 +104,9 @@ pub fn explain(scene: &Scene) -> Option<Abort> {
 }
 
 /// What the runtimes were working on. Their advice is added to `notes`.
-pub fn observe(scene: &Scene, kind: &Kind, notes: &mut Vec<String>) -> Activity {
+pub fn observe(scene: &Scene, notes: &mut Vec<String>) -> Activity {
     let mut activity = Activity::default();
-    RUNTIMES.iter().for_each(|runtime| runtime.observe(scene, kind, &mut activity, notes));
+    RUNTIMES.iter().for_each(|runtime| runtime.observe(scene, &mut activity, notes));
     activity
 }
 

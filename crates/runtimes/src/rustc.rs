@@ -20,7 +20,7 @@ impl Runtime for Rustc {
         None
     }
 
-    fn observe(&self, scene: &Scene, kind: &Kind, activity: &mut Activity, notes: &mut Vec<String>) {
+    fn observe(&self, scene: &Scene, activity: &mut Activity, notes: &mut Vec<String>) {
         let space = scene.space;
         let Some(driver) = space.modules().iter().find(|module| module.name().starts_with(DRIVER)) else { return };
         // Linux cuts a thread's name to 15 bytes, so LLVM's own name for the module is better.
@@ -42,7 +42,7 @@ impl Runtime for Rustc {
                 "The crash is in the procedural macro {name}, so the bug is the macro's and not the compiler's."
             ));
         }
-        if *kind == Kind::StackOverflow {
+        if *scene.kind == Kind::StackOverflow {
             let sp = scene
                 .stack
                 .state(scene.all_calls.first().map_or(0, |call| call.frame))

@@ -1,5 +1,6 @@
 //! A dump together with its modules' files.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::panic::resume_unwind;
 use std::path::Path;
@@ -8,12 +9,12 @@ use std::thread::Builder;
 
 use cpu::function::Graph;
 use cpu::{Cpu, Direction, Flow, Memory};
-use dump::{Dump, Signal, Stop};
+use dump::{Dump, Label, ListedFrame, Signal, Stop};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::modules::{self, Context};
 use crate::search::{Finder, Store};
-use crate::{Binary, Location, Module, Symbol};
+use crate::{Binary, Location, Module, Symbol, demangle};
 
 /// The crashed process. As [`Memory`], it fills in the code and constants that the dump left out.
 pub struct AddressSpace<'a> {
@@ -24,6 +25,8 @@ pub struct AddressSpace<'a> {
     store: &'a Store,
     finder: Finder,
     modules: Vec<Module>,
+    /// The frames that the dump lists, by an address inside the instruction that each is at.
+    listed: BTreeMap<u64, &'a ListedFrame>,
 }
 
 impl<'a> AddressSpace<'a> {
@@ -31,7 +34,9 @@ impl<'a> AddressSpace<'a> {
     pub fn new(dump: &'a Dump, dump_folder: Option<&Path>, store: &'a Store) -> Self {
         let finder = store.finder(dump_folder);
         let modules = modules::list(Context { dump, store, finder: &finder });
-        AddressSpace { dump, cpu: dump.cpu, store, finder, modules }
+        let frames = dump.threads.iter().flat_map(|thread| thread.listed.iter().enumerate());
+        let listed = frames.map(|(index, frame)| (frame.address.wrapping_sub(u64::from(index > 0)), frame)).collect();
+        AddressSpace { dump, cpu: dump.cpu, store, finder, modules, listed }
     }
 
     /// Every module, in order of address.
@@ -74,10 +79,18 @@ impl<'a> AddressSpace<'a> {
 
     /// The function or variable that holds `address`.
     pub fn symbol_at(&self, address: u64) -> Option<Symbol> {
-        let (binary, in_file) = self.binary_at(address)?;
-        binary
-            .symbol_at(in_file)
-            .map(|symbol| Symbol { range: Self::in_process(symbol.range, address, in_file), ..symbol })
+        let from_file = || {
+            let (binary, in_file) = self.binary_at(address)?;
+            binary
+                .symbol_at(in_file)
+                .map(|symbol| Symbol { range: Self::in_process(symbol.range, address, in_file), ..symbol })
+        };
+        let listed = || {
+            let (&site, frame) = self.listed.range(address..).next()?;
+            let range = frame.entry.filter(|&entry| entry <= address)?..site.saturating_add(1);
+            Some(Symbol { name: frame.labels.last()?.function.clone()?, range })
+        };
+        from_file().or_else(listed)
     }
 
     /// The contiguous part of a function that holds `address`. Empty where only its start is known.
@@ -106,7 +119,7 @@ impl<'a> AddressSpace<'a> {
     /// Whether `address` is in a PLT, whose stubs share one unwind entry but are not one function.
     pub fn is_linkage_table(&self, address: u64) -> bool {
         let section = self.binary_at(address).and_then(|(binary, in_file)| binary.section_name(in_file));
-        section.is_some_and(|name| name.starts_with(".plt") || name == ".iplt")
+        section.is_some_and(|name| name.starts_with(".plt") || name == ".iplt" || name.contains("_stub"))
     }
 
     /// Where a call to `target` ends up after any PLT stub, and the slot that the stub reads.
@@ -124,7 +137,18 @@ impl<'a> AddressSpace<'a> {
 
     /// The functions that run at `address`, innermost first. There is always at least one.
     pub fn locate(&self, address: u64) -> Vec<Location> {
-        self.binary_at(address).map_or_else(|| vec![Location::default()], |(binary, in_file)| binary.locate(in_file))
+        let own = self
+            .binary_at(address)
+            .map_or_else(|| vec![Location::default()], |(binary, in_file)| binary.locate(in_file));
+        let label = |label: &Label| Location {
+            function: label.function.as_deref().map(demangle),
+            file: label.file.clone(),
+            line: label.line,
+        };
+        let listed: Vec<_> = self.listed.get(&address).iter().flat_map(|frame| &frame.labels).map(label).collect();
+        let worth =
+            |locations: &[Location]| locations.last().map(|real| (real.file.is_some(), real.function.is_some()));
+        if worth(&listed) > worth(&own) { listed } else { own }
     }
 
     /// [`AddressSpace::locate`] for many addresses, with the modules shared out among threads.
@@ -157,7 +181,7 @@ impl<'a> AddressSpace<'a> {
     pub fn is_code(&self, address: u64) -> Option<bool> {
         match (self.dump.mappings.allows(address, Direction::Execute), self.module_at(address)) {
             // gcore gives a whole mapping's permissions only where it saves the contents.
-            (None, Some(_)) => self.binary_at(address).map(|(binary, in_file)| binary.is_code(in_file)),
+            (None, Some(_)) => self.binary_at(address).and_then(|(binary, in_file)| binary.is_code(in_file)),
             (None, None) => {
                 let is_refused = |stop: Stop| {
                     stop.address == Some(address) && matches!(stop.signal, Signal::Segmentation | Signal::Bus)

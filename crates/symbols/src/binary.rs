@@ -7,9 +7,10 @@ use std::sync::{Arc, OnceLock};
 
 use cpu::Memory;
 
+use crate::breakpad::SymbolFile;
 use crate::cfi::{Row, Tables};
-use crate::dwarf::{DebugInfo, Scope};
-use crate::elf::{Elf, Import};
+use crate::dwarf::{DebugInfo, DebugMap, Scope};
+use crate::file::{Import, ObjectFile, Purpose, elf};
 use crate::search::Finder;
 use crate::symbol_table::{Symbol, SymbolTable};
 use crate::{demangle, demangle::demangled};
@@ -20,14 +21,18 @@ const LARGEST_MINI_DEBUG_INFO: u64 = 256 << 20;
 /// Everything known about one build. Addresses are the file's own, and each part is read on first use.
 pub struct Binary {
     /// The binary itself, or its debug file where only that was found.
-    pub(crate) file: Arc<Elf>,
+    pub(crate) file: Arc<ObjectFile>,
     has_code: bool,
     finder: Finder,
-    debug_file: OnceLock<Option<Arc<Elf>>>,
+    debug_file: OnceLock<Option<Arc<ObjectFile>>>,
     symbol_tables: OnceLock<Vec<(SymbolTable, Detail)>>,
     own_tables: Option<Tables>,
     debug_tables: OnceLock<Option<Tables>>,
     debug_info: OnceLock<Option<DebugInfo>>,
+    debug_map: OnceLock<Option<DebugMap>>,
+    /// Its name and id in a Breakpad store.
+    breakpad_key: Option<(String, String)>,
+    breakpad: OnceLock<Option<SymbolFile>>,
 }
 
 /// How much a binary's files say about its code.
@@ -39,6 +44,8 @@ pub enum Detail {
     Exports,
     /// The names of all functions.
     SymbolTable,
+    /// Lines and inlined calls, from a Breakpad symbol file.
+    Breakpad,
     /// Lines, inlined calls and variables.
     Dwarf,
 }
@@ -55,11 +62,23 @@ pub struct Location {
 }
 
 impl Binary {
-    pub(crate) fn new(file: Elf, finder: Finder) -> Binary {
+    pub(crate) fn new(file: ObjectFile, finder: Finder, breakpad_key: Option<(String, String)>) -> Binary {
         let file = Arc::new(file);
-        let (debug_file, symbol_tables, debug_tables, debug_info) = Default::default();
+        let (debug_file, symbol_tables, debug_tables, debug_info, debug_map, breakpad) = Default::default();
         let (has_code, own_tables) = (file.has_code(), Tables::new(file.clone()));
-        Binary { file, has_code, finder, debug_file, symbol_tables, own_tables, debug_tables, debug_info }
+        Binary {
+            file,
+            has_code,
+            finder,
+            debug_file,
+            symbol_tables,
+            own_tables,
+            debug_tables,
+            debug_info,
+            debug_map,
+            breakpad_key,
+            breakpad,
+        }
     }
 
     /// Where the code was found. `None` if it came from the dump, or if there is only a debug file.
@@ -69,7 +88,7 @@ impl Binary {
 
     /// Where the debug information was found.
     pub fn debug_path(&self) -> Option<&Path> {
-        self.debug_file()?.path.as_deref()
+        self.breakpad().map(|file| &*file.path).or_else(|| self.debug_file()?.path.as_deref())
     }
 
     /// Where one of its source files is. A relative path is taken from the binary's folder.
@@ -86,7 +105,48 @@ impl Binary {
     /// How much its files say.
     pub fn detail(&self) -> Detail {
         let from_symbols = || self.symbol_tables().iter().map(|(_, detail)| *detail).max().unwrap_or(Detail::Nothing);
-        if self.debug_file().is_some_and(|file| file.has_dwarf()) { Detail::Dwarf } else { from_symbols() }
+        match self.breakpad() {
+            _ if self.has_dwarf() || self.debug_map().is_some_and(DebugMap::has_found_any) => Detail::Dwarf,
+            Some(_) => Detail::Breakpad,
+            None => from_symbols(),
+        }
+    }
+
+    fn has_dwarf(&self) -> bool {
+        self.debug_file().is_some_and(|file| file.has_dwarf())
+    }
+
+    /// The files that its debug information refers to and that were not found, as far as they have been needed.
+    pub(crate) fn missing_files(&self) -> Vec<String> {
+        self.debug_info()
+            .map(DebugInfo::missing_files)
+            .or_else(|| self.debug_map().map(DebugMap::missing_files))
+            .unwrap_or_default()
+    }
+
+    fn debug_map(&self) -> Option<&DebugMap> {
+        self.debug_map.get_or_init(|| (!self.has_dwarf()).then(|| DebugMap::of(&self.file, &self.finder))?).as_ref()
+    }
+
+    /// Used only where there is no DWARF.
+    pub(crate) fn breakpad(&self) -> Option<&SymbolFile> {
+        let find = || {
+            self.breakpad_key
+                .as_ref()
+                .filter(|_| !self.has_dwarf())
+                .and_then(|(name, id)| self.finder.breakpad_file(name, id))
+        };
+        self.breakpad.get_or_init(find).as_ref()
+    }
+
+    /// A Breakpad symbol file with just the function and the unwind records at `address`.
+    pub fn breakpad_excerpt(&self, address: u64) -> Option<String> {
+        self.breakpad().map(|file| file.excerpt(address))
+    }
+
+    /// The DWARF for `address`, and that address in its terms.
+    fn dwarf_at(&self, address: u64) -> Option<(&DebugInfo, u64)> {
+        self.debug_info().map(|debug_info| (debug_info, address)).or_else(|| self.debug_map()?.at(address))
     }
 
     /// Whether a dump with this finder would find no more. Debug files may lie beside a dump.
@@ -94,7 +154,7 @@ impl Binary {
         self.finder.dump_folder == finder.dump_folder || self.debug_info().is_some()
     }
 
-    fn debug_file(&self) -> Option<&Arc<Elf>> {
+    fn debug_file(&self) -> Option<&Arc<ObjectFile>> {
         let find = || match self.file.has_dwarf() {
             true => Some(self.file.clone()),
             false => self.finder.debug_file(&self.file).map(Arc::new),
@@ -106,40 +166,37 @@ impl Binary {
     pub fn debug_info(&self) -> Option<&DebugInfo> {
         let load = || {
             let file = self.debug_file().filter(|file| file.has_dwarf())?;
-            Some(DebugInfo::new(file.clone(), self.file.path.clone(), self.finder.clone()))
+            Some(DebugInfo::new(file.clone(), self.file.path.clone(), self.finder.clone(), None))
         };
         self.debug_info.get_or_init(load).as_ref()
     }
 
     fn symbol_tables(&self) -> &[(SymbolTable, Detail)] {
         self.symbol_tables.get_or_init(|| {
-            let table = |contents, detail| (SymbolTable::new(contents, self.file.headers.word), detail);
-            let full = |file: &Elf| {
-                let contents = (file.section(".symtab")?.all(), file.section(".strtab")?.all());
-                Some(table(contents, Detail::SymbolTable))
-            };
+            let table = |contents, detail| (SymbolTable::new(contents, &self.file.headers), detail);
+            let full = |file: &ObjectFile| Some(table(file.symbols()?, Detail::SymbolTable));
             match self.debug_file().and_then(|file| full(file)).or_else(|| full(&self.file)) {
                 Some(all) => vec![all],
                 // MiniDebugInfo leaves out what is exported.
                 None => {
-                    let exports = self.file.dynamic_symbols().map(|contents| table(contents, Detail::Exports));
+                    let exports = elf::dynamic_symbols(&self.file).map(|contents| table(contents, Detail::Exports));
                     exports.into_iter().chain(self.mini_debug_info().and_then(|file| full(&file))).collect()
                 }
             }
         })
     }
 
-    fn mini_debug_info(&self) -> Option<Elf> {
+    fn mini_debug_info(&self) -> Option<ObjectFile> {
         let (decoder, mut bytes) = (dump::decompress(self.file.section(".gnu_debugdata")?.all())?, Vec::new());
         decoder.take(LARGEST_MINI_DEBUG_INFO).read_to_end(&mut bytes).ok()?;
-        Elf::parse(bytes.into(), None)
+        ObjectFile::parse(bytes.into(), None)
     }
 
     /// The function or variable that holds `address`.
     pub fn symbol_at(&self, address: u64) -> Option<Symbol> {
-        let extent = self.file.headers.extent();
+        let extent = &self.file.headers.extent;
         let in_table = |(table, detail): &(SymbolTable, Detail)| {
-            let symbol = table.at(address, &extent)?;
+            let symbol = table.at(address, extent)?;
             // A symbol without a size runs to the next one, but only if no names were stripped in between.
             let start = symbol.range.start;
             let reaches = || {
@@ -149,7 +206,8 @@ impl Binary {
             };
             (!symbol.range.is_empty() || start == address || reaches()).then_some(symbol)
         };
-        self.symbol_tables().iter().filter_map(in_table).max_by_key(|symbol| symbol.range.start)
+        let found = self.symbol_tables().iter().filter_map(in_table).max_by_key(|symbol| symbol.range.start);
+        found.or_else(|| self.breakpad()?.symbol_at(address))
     }
 
     /// The symbol with this mangled name.
@@ -164,19 +222,23 @@ impl Binary {
 
     /// The size of its thread-locals.
     pub fn thread_block_size(&self) -> Option<u64> {
-        Some(self.file.headers.all(object::elf::PT_TLS).next()?.memory_size)
+        Some(self.file.headers.all(Purpose::ThreadLocals).next()?.memory_size)
     }
 
-    /// The contents of `.rodata`, and of the sections that BOLT splits it into.
+    /// The contents of `__const`, or of `.rodata` and the sections that BOLT splits it into.
     pub fn constants(&self) -> impl Iterator<Item = dump::Bytes> {
-        self.file.sections.iter().filter(|section| section.name.contains(".rodata")).map(|section| section.all())
+        self.file
+            .sections
+            .iter()
+            .filter(|section| section.name.contains(".rodata") || section.name == "__const")
+            .map(|section| section.all())
     }
 
     /// For an executable, where its thread-locals start relative to the thread pointer.
     pub fn thread_block_offset(&self) -> Option<u64> {
-        let block = self.file.headers.all(object::elf::PT_TLS).next()?;
+        let block = self.file.headers.all(Purpose::ThreadLocals).next()?;
         let aligned = |size: u64| size.checked_next_multiple_of(block.alignment.max(1));
-        match self.file.headers.cpu()?.thread_control_block {
+        match self.file.headers.cpu?.thread_control_block {
             Some(size) => aligned(size),
             None => aligned(block.memory_size).map(u64::wrapping_neg),
         }
@@ -195,10 +257,12 @@ impl Binary {
     /// The unwind rules at `address`.
     pub fn unwind_row(&self, address: u64) -> Option<Row> {
         self.in_unwind_tables(|tables| tables.row(address))
+            .or_else(|| self.breakpad()?.row(self.file.headers.cpu?, address))
     }
 
     fn unwind_extent(&self, address: u64) -> Option<Range<u64>> {
-        self.in_unwind_tables(|tables| tables.extent(address))
+        let listed = self.file.link_edit().and_then(|link_edit| link_edit.function_extent(&self.file, address));
+        listed.or_else(|| self.in_unwind_tables(|tables| tables.extent(address)))
     }
 
     /// The contiguous part of a function that holds `address`. Empty where only its start is known.
@@ -206,27 +270,32 @@ impl Binary {
         self.unwind_extent(address).or_else(|| Some(self.symbol_at(address)?.range))
     }
 
-    /// Whether `address` is in an executable segment.
-    pub fn is_code(&self, address: u64) -> bool {
-        self.file
-            .headers
-            .loads()
-            .any(|segment| segment.is_executable && address.wrapping_sub(segment.address) < segment.memory_size)
+    /// Whether `address` is in an executable segment, if the segments are known.
+    pub fn is_code(&self, address: u64) -> Option<bool> {
+        let mut segments = self.file.headers.loads().peekable();
+        segments.peek()?;
+        Some(segments.any(|segment| segment.is_executable && (segment.address..segment.end()).contains(&address)))
+    }
+
+    /// Where the section with this name starts.
+    pub fn section_start(&self, name: &str) -> Option<u64> {
+        self.file.sections.iter().find(|section| section.name == name).map(|section| section.addresses.start)
     }
 
     /// The name of the section that holds `address`.
     pub fn section_name(&self, address: u64) -> Option<&str> {
-        self.file.sections.iter().find(|section| section.addresses.contains(&address)).map(|section| &*section.name)
+        self.file.section_at(address).map(|section| &*section.name)
     }
 
     /// The functions that run at `address`: the innermost inlined one first, and the real one last.
     pub fn scopes(&self, address: u64) -> Vec<Scope> {
-        self.debug_info().map(|debug_info| debug_info.scopes(address)).unwrap_or_default()
+        self.dwarf_at(address).map(|(debug_info, address)| debug_info.scopes(address)).unwrap_or_default()
     }
 
     /// The names and lines of [`Binary::scopes`]. There is always at least one.
     pub fn locate(&self, address: u64) -> Vec<Location> {
-        let mut locations = self.debug_info().map(|debug_info| debug_info.locate(address)).unwrap_or_default();
+        let from_dwarf = self.dwarf_at(address).map(|(debug_info, address)| debug_info.locate(address));
+        let mut locations = from_dwarf.or_else(|| self.breakpad().map(|file| file.locate(address))).unwrap_or_default();
         let mut real = locations.pop().unwrap_or_default();
         // gcc records no qualified name for a C++ function that is local to its file, but the symbol has one.
         if real.function.as_ref().is_none_or(|name| !name.contains([':', '(']))

@@ -1,4 +1,4 @@
-//! Call frame information: `.eh_frame` and `.debug_frame`.
+//! Call frame information: `.eh_frame`, `.debug_frame` and Apple's compact table.
 
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
@@ -7,7 +7,8 @@ use cpu::{Cpu, Reg};
 use gimli::{BaseAddresses, CieOrFde, DebugFrame, EhFrame, EhFrameHdr, RegisterRule, UnwindContext, UnwindSection};
 
 use crate::dwarf::Expression;
-use crate::elf::Elf;
+use crate::file::macho::compact_unwind::{self, Encoding};
+use crate::file::{ObjectFile, Purpose};
 use crate::{Reader, reader};
 
 /// How to compute the caller's registers at one address.
@@ -21,6 +22,8 @@ pub struct Row {
     pub return_address: Reg,
     /// Whether the caller was interrupted, rather than making a call.
     pub is_signal_frame: bool,
+    /// Whether it may hold only where the function makes calls, and not in its prologue or epilogue.
+    pub is_for_calls: bool,
 }
 
 /// How to compute the canonical frame address.
@@ -53,7 +56,7 @@ type Fde = gimli::FrameDescriptionEntry<Reader>;
 
 /// The unwind tables of one file.
 pub(crate) struct Tables {
-    file: Arc<Elf>,
+    file: Arc<ObjectFile>,
     cpu: &'static Cpu,
     search_table: Option<(gimli::ParsedEhFrameHdr<Reader>, BaseAddresses)>,
     /// Built only for tables that come without an index.
@@ -77,9 +80,9 @@ macro_rules! either {
 }
 
 impl Tables {
-    pub fn new(file: Arc<Elf>) -> Option<Tables> {
-        let cpu = file.headers.cpu()?;
-        let search_table = file.headers.all(object::elf::PT_GNU_EH_FRAME).next().and_then(|segment| {
+    pub fn new(file: Arc<ObjectFile>) -> Option<Tables> {
+        let cpu = file.headers.cpu?;
+        let search_table = file.headers.all(Purpose::UnwindIndex).next().and_then(|segment| {
             let bytes = reader(file.bytes.slice(segment.offset, segment.file_size));
             let bases = BaseAddresses::default().set_eh_frame_hdr(segment.address);
             let header = EhFrameHdr::from(bytes).parse(&bases, cpu.word).ok()?;
@@ -94,7 +97,11 @@ impl Tables {
     }
 
     pub fn row(&self, address: u64) -> Option<Row> {
-        let (table, entry) = self.entry(address)?;
+        let (table, entry) = match compact_unwind::lookup(&self.file, self.cpu, address) {
+            Some(Encoding::Row(row)) => return Some(row),
+            Some(Encoding::Dwarf(offset)) => self.listed(offset, address).or_else(|| self.entry(address))?,
+            None => self.entry(address)?,
+        };
         either!(&table, |section, bases| self.convert(section, bases, &entry, address))
     }
 
@@ -107,6 +114,12 @@ impl Tables {
         };
         let debug_frame = || self.indexed(".debug_frame", &self.indexes[1], address).and_then(holding);
         eh_frame.and_then(holding).or_else(debug_frame).map(|(entry, table)| (table, entry))
+    }
+
+    fn listed(&self, offset: usize, address: u64) -> Option<(Table, Fde)> {
+        let section = self.file.section(".eh_frame")?;
+        let table = self.table(".eh_frame", section.addresses.start, reader(section.all()));
+        table.entry(offset).filter(|entry| entry.contains(address)).map(|entry| (table, entry))
     }
 
     /// The whole segment stands in for `.eh_frame`, which may have no header, and which BOLT splits in two.
@@ -173,6 +186,7 @@ impl Tables {
             registers: rules.map(|(own, rule)| (own, recovery(own, rule).unwrap_or(Recovery::Lost))).collect(),
             return_address: register(entry.cie().return_address_register())?,
             is_signal_frame: entry.is_signal_trampoline(),
+            is_for_calls: false,
         })
     }
 }

@@ -5,10 +5,11 @@
 
 mod address_space;
 mod binary;
+mod breakpad;
 pub mod cfi;
 mod demangle;
 pub mod dwarf;
-mod elf;
+mod file;
 mod modules;
 mod search;
 mod symbol_table;
@@ -16,7 +17,7 @@ mod symbol_table;
 pub use address_space::AddressSpace;
 pub use binary::{Binary, Detail, Location};
 pub use demangle::{demangle, demangle_type};
-pub use elf::Import;
+pub use file::Import;
 pub use modules::{Module, warnings};
 pub use search::{Search, Store};
 pub use symbol_table::Symbol;

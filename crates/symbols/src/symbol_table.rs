@@ -9,6 +9,8 @@ use object::LittleEndian as LE;
 use object::elf::{self, Sym32, Sym64};
 use object::read::elf::Sym;
 
+use crate::file::Headers;
+
 /// A function or a variable.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Symbol {
@@ -22,6 +24,8 @@ pub(crate) struct SymbolTable {
     symbols: Bytes,
     names: Bytes,
     word: u8,
+    /// Whether the lowest bit of a function's address only marks it as Thumb code.
+    has_thumb: bool,
     index: OnceLock<Index>,
 }
 
@@ -49,8 +53,9 @@ const END: u32 = 0;
 const MOST_MISSES: usize = 16;
 
 impl SymbolTable {
-    pub fn new((symbols, names): (Bytes, Bytes), word: u8) -> Self {
-        SymbolTable { symbols, names, word, index: OnceLock::new() }
+    pub fn new((symbols, names): (Bytes, Bytes), headers: &Headers) -> Self {
+        let has_thumb = headers.word == 4 && headers.cpu.is_some_and(|cpu| cpu.link.is_some());
+        SymbolTable { symbols, names, word: headers.word, has_thumb, index: OnceLock::new() }
     }
 
     fn len(&self) -> usize {
@@ -70,7 +75,9 @@ impl SymbolTable {
                 binding: raw.st_bind(),
             })
         }
-        if self.word == 8 { read::<Sym64<LE>>(symbols, number) } else { read::<Sym32<LE>>(symbols, number) }
+        let entry =
+            if self.word == 8 { read::<Sym64<LE>>(symbols, number) } else { read::<Sym32<LE>>(symbols, number) }?;
+        Some(Entry { address: entry.address & !u64::from(self.has_thumb && entry.kind == elf::STT_FUNC), ..entry })
     }
 
     fn entries(&self) -> impl Iterator<Item = (u32, Entry)> {

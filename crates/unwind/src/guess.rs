@@ -92,9 +92,22 @@ impl Walker<'_> {
         let base = |address| space.module_base(address);
         let mapping = |address| space.dump.mappings.at(address).map(|mapping| mapping.range.start);
         let chained = by_frame_pointer.as_ref().and_then(|caller| caller.get(Reg::PC));
-        let has_code = space.integer(frame.site(), 1).is_some();
+        // A minidump has a few bytes around the fault, and no more.
+        let has_code = space.integer(frame.site(), 1).is_some()
+            && space.binary_at(frame.site()).map_or(base(frame.site()).is_none(), |(binary, _)| binary.has_code());
+        let first_sp = sp.wrapping_add(space.cpu.pushed_by_call());
         for candidate in candidates.iter().filter(|candidate| Some(candidate.sp) != top) {
             let is_possible = match candidate.calls {
+                // A function that has made no call yet has its return address first, and one that has would show its own.
+                _ if !has_code
+                    && candidate.sp == first_sp
+                    && frame.is_exact
+                    && Some(candidate.address) != chained
+                    && base(candidate.address).is_some()
+                    && base(candidate.address) != base(frame.site()) =>
+                {
+                    true
+                }
                 // We would have found the way from this entry, had the code been there.
                 Calls::Function(entry) => !has_code && base(entry).is_some() && base(entry) == base(frame.site()),
                 // A leaf leaves the frame pointer to its caller, and its return address in the link register.

@@ -3,7 +3,9 @@
 //! Unwind tables come first. Without them, the function's own instructions, then the frame pointer, then a scan.
 
 mod fold;
+mod foreign;
 mod guess;
+mod listed;
 mod rules;
 mod tail_call;
 mod walker;
@@ -51,10 +53,12 @@ pub enum FoundBy {
     TailCall,
     /// A search of the stack. This is a guess.
     Scan,
+    /// The dump lists it.
+    Listed,
 }
 
 /// Why a stack has no more frames.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum End {
     /// The last frame has no caller.
     Complete,
@@ -63,6 +67,7 @@ pub enum End {
     /// The next return address is this, which is not code.
     BadReturnAddress(u64),
     /// No method found a caller.
+    #[default]
     NoCaller,
 }
 
@@ -76,7 +81,7 @@ pub struct State {
 }
 
 /// One thread's stack.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Stack {
     /// Innermost first.
     pub frames: Vec<Frame>,
@@ -97,7 +102,14 @@ impl Stack {
 /// The stacks of all threads, in the dump's order.
 pub fn stacks(space: &AddressSpace) -> Vec<Stack> {
     const STATES_KEPT: usize = 128;
-    let mut walker = Walker::new(space);
-    let threads = space.dump.threads.iter().enumerate();
-    threads.map(|(index, thread)| walker.walk(&thread.registers, if index == 0 { STATES_KEPT } else { 0 })).collect()
+    let (mut walker, foreign) = (Walker::new(space), foreign::is_needed(space).then(|| foreign::Walker::new(space)));
+    let walk = |(index, thread): (usize, &dump::Thread)| {
+        let states_kept = if index == 0 { STATES_KEPT } else { 0 };
+        let stack = match &foreign {
+            Some(foreign) => foreign.walk(&thread.registers, states_kept),
+            None => walker.walk(&thread.registers, states_kept),
+        };
+        if thread.listed.is_empty() { stack } else { stack.continued_by_list(thread) }
+    };
+    space.dump.threads.iter().enumerate().map(walk).collect()
 }

@@ -83,6 +83,7 @@ pub(crate) fn from_instructions(space: &AddressSpace, graph: &Graph, frame: Fram
             registers: vec![(return_address, Recovery::Lost)],
             return_address,
             is_signal_frame: false,
+            is_for_calls: false,
         });
     }
     let rule = |offset: Option<i64>| offset.map_or(Recovery::Lost, |offset| Recovery::Saved(offset - pushed));
@@ -92,5 +93,6 @@ pub(crate) fn from_instructions(space: &AddressSpace, graph: &Graph, frame: Fram
         registers: saved.registers.into_iter().chain(pushed_return).map(|(own, offset)| (own, rule(offset))).collect(),
         return_address: cpu.link.unwrap_or(Reg::PC),
         is_signal_frame: false,
+        is_for_calls: false,
     })
 }

@@ -53,8 +53,7 @@ impl<'a> Walker<'a> {
 
     pub fn walk(&mut self, context: &Registers, states_kept: usize) -> Stack {
         let sp = self.space.cpu.sp;
-        let mut stack =
-            Stack { frames: Vec::new(), signals: Vec::new(), end: End::NoCaller, states: Default::default() };
+        let mut stack = Stack::default();
         let (mut registers, mut found_by) = (context.clone(), FoundBy::Context);
         let (mut keep_until, mut is_guessed) = (states_kept, false);
         // A signal or a switch of stacks can move the stack pointer down. A damaged stack that loops does so twice.
@@ -116,7 +115,14 @@ impl<'a> Walker<'a> {
             } else if space.cpu.signal_frame(space, frame.address, sp).is_some() {
                 Plan::Signal
             } else {
-                row().map_or(Plan::NoTable, Plan::Table)
+                // An interrupted function may be in its prologue or its epilogue, which only its instructions show.
+                let exact = || {
+                    let graph = space.graph(space.function_entry(frame.site())?, rules::MOST_OUTSIDE)?;
+                    rules::from_instructions(space, &graph, frame, registers.get(space.cpu.fp).is_some())
+                };
+                row().map_or(Plan::NoTable, |row| {
+                    Plan::Table((row.is_for_calls && frame.is_exact).then(exact).flatten().unwrap_or(row))
+                })
             })
         };
         self.plans.entry((frame.address, frame.is_exact)).or_insert_with(make).clone()

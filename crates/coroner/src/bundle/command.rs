@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::environment;
 
 /// They name descriptors of a build that is over.
-const JOBSERVER: [&str; 3] = ["CARGO_MAKEFLAGS", "MAKEFLAGS", "MFLAGS"];
+pub(crate) const JOBSERVER: [&str; 3] = ["CARGO_MAKEFLAGS", "MAKEFLAGS", "MFLAGS"];
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Saved {
@@ -102,6 +102,10 @@ impl SavedCommand {
             folder: Text::new(folder),
             environment: kept.map(|(name, value)| (Text::new(name), Text::new(value))).collect(),
         }
+    }
+
+    pub fn arguments(&self) -> Vec<String> {
+        self.arguments.iter().map(|argument| argument.as_ref().to_string_lossy().into_owned()).collect()
     }
 
     pub fn folder(&self) -> &Path {

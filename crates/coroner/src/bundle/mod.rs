@@ -8,17 +8,13 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use capture::Crashed;
-pub(crate) use command::Saved;
+pub(crate) use command::{JOBSERVER, Saved};
 
-use crate::{Analyzer, Options, Report};
+use crate::{Analyzer, Options, Report, pipeline};
 
 /// A folder of bundles keeps this many cores, within this much disk. Later crashes keep only their reports.
 const MOST_CORES: usize = 3;
 const CORE_BUDGET: u64 = 4 << 30;
-/// What a core that will not be kept may take while it is analysed.
-const SMALLEST_CORE: u64 = 256 << 20;
-
 pub(crate) struct Bundle {
     pub folder: PathBuf,
     pid: u32,
@@ -40,6 +36,11 @@ impl Bundle {
         unreachable!("the numbers do not run out")
     }
 
+    /// Where the system's own report goes.
+    pub fn system_report(&self) -> PathBuf {
+        self.folder.join("crash.ips")
+    }
+
     pub fn core(&self) -> PathBuf {
         self.folder.join(format!("core.{}", self.pid))
     }
@@ -48,30 +49,50 @@ impl Bundle {
         OpenOptions::new().write(true).create_new(true).mode(0o600).open(self.folder.join(name))
     }
 
-    /// Writes everything. A core that could not be finished is removed.
-    pub fn fill(&self, crashed: &Crashed, command: &Saved) -> io::Result<()> {
-        writeln!(self.new_file(Saved::FILE)?, "{}", serde_json::to_string_pretty(command)?)?;
-        let others = self.other_cores();
-        let room = CORE_BUDGET.saturating_sub(others.iter().sum());
-        let written = self.new_file(format!("core.{}", self.pid)).and_then(|core| {
-            let is_whole = crashed.write_core(&core, room.max(SMALLEST_CORE))?;
-            Ok((is_whole, core.metadata()?.blocks() * 512))
-        });
-        let (is_whole, size) = written.inspect_err(|_| self.remove_core())?;
+    pub fn save_command(&self, command: &Saved) -> io::Result<()> {
+        writeln!(self.new_file(Saved::FILE)?, "{}", serde_json::to_string_pretty(command)?)
+    }
 
-        let analysed = Analyzer::new(Options::default()).and_then(|analyzer| analyzer.analyze(self.core()));
-        let mut report = analysed.map_err(io::Error::other)?;
-        if others.len() >= MOST_CORES || size > room {
-            self.remove_core();
-        }
+    /// Writes the core and its report. A core that could not be finished is removed.
+    #[cfg(target_os = "linux")]
+    pub fn fill(&self, crashed: &capture::Crashed) -> io::Result<()> {
+        /// What a core that will not be kept may take while it is analysed.
+        const SMALLEST_CORE: u64 = 256 << 20;
+        let budget = self.room().max(SMALLEST_CORE);
+        let written = self.new_file(format!("core.{}", self.pid)).and_then(|core| crashed.write_core(&core, budget));
+        let is_whole = written.inspect_err(|_| self.remove_core())?;
+        let mut report = self.analyze(&self.core(), Options::default(), None)?;
         if !is_whole {
             let message = "The largest mappings were left out of the core, to stay within the bundles' disk budget.";
             report
                 .warnings
                 .push(report::build!(report::Warning { code: "partial-core".into(), message: message.into() }));
         }
-        writeln!(self.new_file("report.json")?, "{}", serde_json::to_string(&report)?)?;
+        self.save_report(&report)
+    }
+
+    /// `thread_name` is the crashed thread's, for a dump that lacks it.
+    pub fn analyze(&self, file: &Path, options: Options, thread_name: Option<String>) -> io::Result<Report> {
+        let mut dump = dump::Dump::open(file).map_err(io::Error::other)?;
+        dump.threads[0].name = dump.threads[0].name.take().or(thread_name);
+        // LLDB's cores and Apple's reports lack the command line too.
+        if let Some(saved) = Saved::read(&self.folder).ok().filter(|_| dump.process.arguments.is_empty()) {
+            dump.process.arguments = saved.command.arguments();
+        }
+        Ok(pipeline::report(&dump, Some(&self.folder), &Analyzer::new(options).map_err(io::Error::other)?.store))
+    }
+
+    /// Also removes the core, if there is no room to keep it.
+    pub fn save_report(&self, report: &Report) -> io::Result<()> {
+        if self.is_folder_full() || self.core().metadata().is_ok_and(|core| core.blocks() * 512 > self.room()) {
+            self.remove_core();
+        }
+        writeln!(self.new_file("report.json")?, "{}", serde_json::to_string(report)?)?;
         self.new_file("report.txt")?.write_all(report.text().to_string().as_bytes())
+    }
+
+    fn room(&self) -> u64 {
+        CORE_BUDGET.saturating_sub(self.other_cores().iter().sum())
     }
 
     /// The disk that each core in a neighbouring bundle takes.
@@ -101,6 +122,9 @@ impl Bundle {
         let folder = self.folder.display();
         match (self.core().exists(), has_command_failed) {
             (true, _) => format!("Saved in {folder}. Its core can hold secrets from the process's memory."),
+            (false, _) if self.system_report().exists() => {
+                format!("Saved in {folder}, with the system's crash report.")
+            }
             (false, false) => format!("Saved in {folder}, without a core because the command succeeded."),
             (false, true) => format!(
                 "Saved in {folder}, without a core: {MOST_CORES} cores or {} GiB are kept there. Delete old bundles to make room.",

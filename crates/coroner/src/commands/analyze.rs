@@ -28,7 +28,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run a command, and save a core and a report if it or any process under it crashes
-    #[cfg(target_os = "linux")]
+    #[cfg(unix)]
     Run {
         /// Where to save crashes [default: $ANALYZE_OUT, or ./crashes]
         #[arg(long, value_name = "DIR")]
@@ -38,7 +38,7 @@ enum Command {
         command: Vec<OsString>,
     },
     /// Run a captured command again
-    #[cfg(target_os = "linux")]
+    #[cfg(unix)]
     Replay {
         /// The folder that `run` or `analyze-rustc` saved
         bundle: PathBuf,
@@ -104,9 +104,9 @@ pub fn main() -> ExitCode {
         super::say(&error.to_string());
     };
     let written = match cli.command {
-        #[cfg(target_os = "linux")]
+        #[cfg(unix)]
         Some(Command::Run { out, command }) => super::run::main(out, &command),
-        #[cfg(target_os = "linux")]
+        #[cfg(unix)]
         Some(Command::Replay { bundle, process, gdb, lldb }) => {
             use super::replay::{self, Mode};
             let chosen =

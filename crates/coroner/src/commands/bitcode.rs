@@ -6,10 +6,9 @@ use std::io;
 use std::path::Path;
 use std::process::Stdio;
 
-use super::{run, say};
+use super::run::{self, SECONDS_TO_COMPILE};
+use super::say;
 use crate::bundle::Bundle;
-
-const SECONDS_TO_COMPILE: u32 = 1800;
 
 pub(super) fn save(rustc: &[OsString], bundle: &Bundle) {
     let Some(runtime) = bundle.report().map(|report| report.runtime).filter(|runtime| runtime.llvm.is_some()) else {
@@ -27,8 +26,8 @@ fn compile_again(rustc: &[OsString], bundle: &Bundle, unit: Option<&str>) -> io:
     let scratch = tempfile::tempdir_in(&bundle.folder)?;
     let mut command = run::command(&redirected(&expanded(rustc)?, scratch.path()));
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-    // The supervisor sees to it that the compiler does not outlive us.
-    capture::supervise(command, Some("only its files are wanted"), &mut |_| {})?;
+    // This sees to it that the compiler does not outlive us.
+    capture::watch(command, "only its files are wanted")?;
 
     // A unit that was read from a thread's name is cut short, and may match several.
     let files: Vec<_> =

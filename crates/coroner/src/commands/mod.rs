@@ -1,25 +1,27 @@
 //! The two programs. They are here only to share code, and are no part of the library's API.
 
+#[cfg(unix)]
+mod afterwards;
 mod analyze;
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 mod bitcode;
 mod options;
 mod plugin;
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 mod replay;
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 mod run;
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 mod wrapper;
 
 use std::io::Write;
 
 pub use analyze::main as analyze;
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 pub use wrapper::main as analyze_rustc;
 
-/// Off Linux there is no capture, and the compiler just runs.
-#[cfg(not(target_os = "linux"))]
+/// Off Unix there is no capture, and the compiler just runs.
+#[cfg(not(unix))]
 pub fn analyze_rustc() -> std::process::ExitCode {
     let mut arguments = std::env::args_os().skip(1);
     let status = arguments.next().and_then(|rustc| std::process::Command::new(rustc).args(arguments).status().ok());

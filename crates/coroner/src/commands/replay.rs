@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::process::Command;
 
-use super::plugin::{Debugger, become_it};
+use super::plugin::{Debugger, become_it, is_plain_for_lldb};
 use crate::bundle::Saved;
 
 /// What to run again.
@@ -40,13 +40,9 @@ fn start(bundle: &Path, mode: Mode) -> Result<String, String> {
         let launcher = std::iter::once(launch.program.as_os_str()).chain(plugin).chain(options.iter().map(OsStr::new));
         saved.command(&launcher.collect::<Vec<_>>())
     };
-    // lldb reads arguments as one line of its own language, and its `run` would pass them through a shell too.
-    let is_plain = |argument: &OsStr| {
-        argument.to_str().is_some_and(|text| !text.is_empty() && !text.contains(|c: char| c.is_control() || c == '`'))
-    };
     let command = match mode {
         Mode::Gdb => under(&["-q", "-ex", "run", "--args"]),
-        _ if saved.command(&[]).get_args().all(is_plain) => under(&["-o", "process launch", "--"]),
+        _ if saved.command(&[]).get_args().all(is_plain_for_lldb) => under(&["-o", "process launch", "--"]),
         // So any others reach the program through us, and lldb follows the `exec`.
         _ => {
             let mut lldb = Command::new(&launch.program);

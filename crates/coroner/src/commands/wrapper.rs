@@ -13,7 +13,8 @@ const USAGE: &str = "usage: RUSTC_WRAPPER=analyze-rustc cargo build
 
 Runs rustc unchanged. If it crashes, saves a core, a report and the command in target/crashes/.
   ANALYZE_OUT=DIR                 another folder for them
-  ANALYZE_INNER_WRAPPER=sccache   another wrapper to run rustc through";
+  ANALYZE_INNER_WRAPPER=sccache   another wrapper to run rustc through
+  ANALYZE_CAPTURE=rerun           as on macOS, do not trace rustc, and run it again under lldb after a crash";
 
 /// The `main` of `analyze-rustc`.
 pub fn main() -> ExitCode {
@@ -40,6 +41,7 @@ fn compile(rustc: &[OsString]) -> ! {
     };
     let name = option(rustc, "--crate-name").map(|name| name.to_string_lossy().into_owned());
     let mut catcher = Catcher::new(rustc, name, &folder);
+    catcher.may_run_again = true;
     let outcome = match std::env::var_os("ANALYZE_INNER_WRAPPER").filter(|inner| !inner.is_empty()) {
         None => catcher.run(run::command(rustc), None),
         Some(inner) => through(inner, rustc, &mut catcher),

@@ -120,7 +120,7 @@ fn compare_with_the_command_line(debugger: &Debugger, source: Source) {
         };
         let (expected, report) = (workshop.analyze("core", toolchain.options()), exported(&workshop, &output));
         crate::json::check_against_schema(&report);
-        let place = expected.blamed_frame().and_then(|frame| Some(format!("{case}:{}", frame.line?)));
+        let place = expected.blamed_frame().and_then(|frame| frame.function.clone());
         let (_, after_report) = output.rsplit_once("\nStack").unwrap_or_default();
         let selected = after_report.lines().find(|line| line.starts_with('#') || line.starts_with("frame #"));
         let is_selected = place.is_none_or(|place| selected.is_some_and(|line| line.contains(&place)));

@@ -61,7 +61,8 @@ pub static AARCH64: Cpu = Cpu {
     linux_vector_offset: 0,
     neutral_flags,
     call_lengths: &[4],
-    system_calls: &[b"\x01\0\0\xd4"],
+    // Linux's `svc #0`, and Apple's `svc #0x80`.
+    system_calls: &[b"\x01\0\0\xd4", b"\x01\x10\0\xd4"],
     sign_bit: 48,
     decode: decode::decode,
     list: decode::list,
@@ -69,7 +70,7 @@ pub static AARCH64: Cpu = Cpu {
 };
 
 /// The carry flag is the opposite of a borrow.
-fn neutral_flags(pstate: u64) -> u64 {
+pub(crate) fn neutral_flags(pstate: u64) -> u64 {
     let [negative, zero, carry, overflow] = [31, 30, 29, 28].map(|bit| pstate >> bit & 1 == 1);
     expr::flags(negative, zero, !carry, overflow)
 }

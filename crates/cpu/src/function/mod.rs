@@ -1,5 +1,6 @@
 //! Whole functions: their control flow and the layout of their stack frames.
 
+mod excerpt;
 mod graph;
 mod jump_table;
 mod layout;

@@ -1,4 +1,4 @@
-//! x86-64, with the System V calling convention.
+//! x86-64.
 
 pub(crate) mod decode;
 pub(crate) mod signal;
@@ -15,7 +15,17 @@ const RBP: Reg = Reg(6);
 const RSP: Reg = Reg(7);
 
 /// x86-64.
-pub static X86_64: Cpu = Cpu {
+pub static X86_64: Cpu = SYSTEM_V;
+
+/// x86-64 with Microsoft's calling convention.
+pub static X86_64_WINDOWS: Cpu = Cpu {
+    callee_saved: RegSet::of(&[RBX.0, RBP.0, RDI.0, RSI.0, 12, 13, 14, 15]),
+    arguments: &[RCX, RDX, Reg(8), Reg(9)],
+    results: &[RAX],
+    ..SYSTEM_V
+};
+
+const SYSTEM_V: Cpu = Cpu {
     name: "x86_64",
     word: 8,
     sp: RSP,

@@ -22,6 +22,8 @@ pub(crate) struct Activation {
     pub registers: Option<Registers>,
     /// Whether the caller's call is known to go to the graph's entry.
     pub is_entry_confirmed: bool,
+    /// Whether the graph is only the straight run of code before the stop, because the rest is missing.
+    pub is_excerpt: bool,
     anchors: FxHashMap<Anchor, u64>,
     /// The lowest offset from each anchor whose address is taken. Other code may write to anything above it.
     exposed: FxHashMap<Anchor, i64>,
@@ -34,11 +36,20 @@ impl Activation {
         let called = stack.call(space, frame + 1).and_then(|(_, target)| target);
         let entries =
             [called, space.function_entry(at.site()), space.function_extent(at.site()).map(|extent| extent.start)];
-        let (graph, stop) = entries.into_iter().flatten().find_map(|entry| {
+        let whole = entries.into_iter().flatten().find_map(|entry| {
             let graph = space.graph(entry, MOST_OUTSIDE)?;
             graph.node_for(at.address, at.is_exact).map(|stop| (graph, stop))
+        });
+        let is_excerpt = whole.is_none();
+        let (graph, stop) = whole.or_else(|| {
+            Graph::excerpt(
+                space.cpu,
+                space,
+                Some(at.address).filter(|_| at.is_exact)?,
+                space.symbol_at(at.address).map(|symbol| symbol.range.start),
+            )
         })?;
-        let mut activation = Activation::new(space.cpu, graph, stop, frame)?;
+        let mut activation = Activation { is_excerpt, ..Activation::new(space.cpu, graph, stop, frame)? };
         activation.is_entry_confirmed = called == Some(activation.graph[Graph::ENTRY].address);
 
         let mut registers = state.registers.clone();
@@ -55,7 +66,9 @@ impl Activation {
                 .collect();
             moved.into_iter().for_each(|register| registers.set(register, None));
         }
-        activation.anchors.extend(state.cfa.map(|cfa| (Anchor::Entry, cfa.wrapping_sub(space.cpu.pushed_by_call()))));
+        activation.anchors.extend(
+            state.cfa.filter(|_| !is_excerpt).map(|cfa| (Anchor::Entry, cfa.wrapping_sub(space.cpu.pushed_by_call()))),
+        );
         for base in [space.cpu.fp, space.cpu.sp] {
             let known = activation.layout.slot(stop, &base.into()).zip(registers.get(base));
             activation.anchors.extend(known.map(|(slot, value)| (slot.anchor, value.wrapping_sub(slot.offset as u64))));
@@ -83,6 +96,7 @@ impl Activation {
             stop,
             registers: None,
             is_entry_confirmed: false,
+            is_excerpt: false,
             anchors,
             exposed,
         };
@@ -119,7 +133,7 @@ impl Activation {
 
     /// Whether only this function's own stores can change the slot.
     pub fn is_private(&self, slot: Slot) -> bool {
-        self.exposed.get(&slot.anchor).is_none_or(|&lowest| slot.offset < lowest)
+        !self.is_excerpt && self.exposed.get(&slot.anchor).is_none_or(|&lowest| slot.offset < lowest)
     }
 
     pub fn address(&self, slot: Slot) -> Option<u64> {

@@ -21,6 +21,7 @@ impl Tracer<'_> {
         let unknown = |reason| Value::new(Source::Unknown(reason), None, activation.frame);
         let in_frame = |offset: i64, size| Expr::Load(Box::new(Expr::from(cpu.sp).with(Op::Add, offset as u64)), size);
         let (own, callers) = match location {
+            _ if activation.is_excerpt => return Ok(unknown("the code before this is not in the dump")),
             Location::Register(register) if cpu.arguments.contains(&register) => (register.into(), register.into()),
             Location::Slot(slot, size)
                 if slot.anchor == Anchor::Entry && slot.offset >= cpu.pushed_by_call() as i64 =>
@@ -54,8 +55,11 @@ impl Tracer<'_> {
         depth: usize,
     ) -> Option<Value> {
         let (space, caller) = (self.scene.space, callee.frame + 1);
-        let (call, _) =
-            self.scene.stack.call(space, caller).filter(|_| caller <= self.scene.fault_frame + MOST_CALLERS)?;
+        let (call, _) = self
+            .scene
+            .stack
+            .call(space, caller)
+            .filter(|_| caller <= self.scene.fault_frame + MOST_CALLERS && !callee.is_excerpt)?;
         // Had another function jumped here, the registers would be that one's.
         let is_confirmed = callee.is_entry_confirmed
             || self.trace_in(caller, call.target()?, None, Reach::Frame, depth).presumed(space)

@@ -151,7 +151,7 @@ fn with_files(mut mappings: Vec<Mapping>, files: Vec<Mapping>) -> Vec<Mapping> {
     mappings
 }
 
-fn truncation(size: u64, whole_size: u64) -> Option<Warning> {
+pub(crate) fn truncation(size: u64, whole_size: u64) -> Option<Warning> {
     (size < whole_size).then(|| Warning {
         code: "truncated-dump",
         message: format!(

@@ -15,11 +15,33 @@ pub use compression::decompress;
 const SAMPLE: u64 = 4096;
 /// An apport report inside an archive has three wrappers.
 const MOST_WRAPPERS: usize = 4;
+const LONGEST_TEXT: u64 = 256 << 20;
+const MACH_O_CORE: u8 = 4;
 
 type Stream<'a> = Box<dyn BufRead + Send + 'a>;
 
+pub(crate) enum Format {
+    ElfCore,
+    MachOCore,
+    Minidump,
+    Text,
+}
+
+impl Format {
+    fn of(sample: &[u8]) -> Option<Format> {
+        match sample {
+            [0x7f, b'E', b'L', b'F', ..] => Some(Format::ElfCore),
+            [0xcf, 0xfa, 0xed, 0xfe, _, _, _, _, _, _, _, _, MACH_O_CORE, ..] => Some(Format::MachOCore),
+            [b'M', b'D', b'M', b'P', ..] => Some(Format::Minidump),
+            [] | [b'#', b'!', ..] => None,
+            _ if compression::Format::of(sample).is_some() || apport::is_report(sample) => None,
+            _ => crate::text(sample).map(|_| Format::Text),
+        }
+    }
+}
+
 /// A plain file is read in place. Anything else is streamed into a temporary file.
-pub(crate) fn open(path: &Path, warnings: &mut Vec<Warning>) -> Result<File, Error> {
+pub(crate) fn open(path: &Path, warnings: &mut Vec<Warning>) -> Result<(Format, File), Error> {
     let file = File::open(path)?;
     let metadata = file.metadata()?;
     if metadata.is_dir() {
@@ -33,9 +55,14 @@ pub(crate) fn open(path: &Path, warnings: &mut Vec<Warning>) -> Result<File, Err
             Err(error) if sample.is_empty() => return Err(Error::Damaged(format!("it cannot be unpacked: {error}"))),
             _ => stream = Box::new(Cursor::new(sample.clone()).chain(stream)),
         }
-        if sample.starts_with(&object::elf::ELFMAG) {
-            let is_plain = wrappers == 0 && metadata.is_file();
-            return if is_plain { Ok(file.try_clone()?) } else { spool::to_temporary_file(stream, warnings) };
+        if let Some(format) = Format::of(&sample) {
+            let most = if matches!(format, Format::Text) { LONGEST_TEXT } else { u64::MAX - 1 };
+            let file = match wrappers == 0 && metadata.is_file() {
+                true => file.try_clone()?,
+                false => spool::to_temporary_file(Box::new(stream.take(most + 1)), warnings)?,
+            };
+            let is_too_long = file.metadata()?.len() > most;
+            return if is_too_long { Err(Error::Unrecognised("text of over 256 MiB")) } else { Ok((format, file)) };
         }
         stream = match compression::Format::of(&sample) {
             Some(format) => Box::new(BufReader::new(format.decoder(stream))),
@@ -47,20 +74,20 @@ pub(crate) fn open(path: &Path, warnings: &mut Vec<Warning>) -> Result<File, Err
 }
 
 fn not_a_core(sample: &[u8]) -> Error {
-    const MACH_O_CORE: u8 = 4;
     match sample {
         [] => Error::Empty,
-        [b'M', b'D', b'M', b'P', ..] => Error::Unsupported("minidumps".into()),
-        [0xcf | 0xce, 0xfa, 0xed, 0xfe, _, _, _, _, _, _, _, _, MACH_O_CORE, ..] => {
-            Error::Unsupported("macOS cores".into())
+
+        [0xce, 0xfa, 0xed, 0xfe, _, _, _, _, _, _, _, _, MACH_O_CORE, ..] => {
+            Error::Unsupported("32-bit Mach-O cores".into())
         }
-        [0xcf | 0xce, 0xfa, 0xed, 0xfe, ..] => Error::Binary("a macOS program"),
+        [0xcf | 0xce, 0xfa, 0xed, 0xfe, ..] | [0xca, 0xfe, 0xba, 0xbe | 0xbf, ..] => Error::Binary("a macOS program"),
         [b'M', b'Z', ..] => Error::Binary("a Windows program"),
         [b'#', b'!', ..] => Error::Binary("a script"),
+        [b'P', b'A', b'G', b'E', b'D', b'U', ..] => Error::Unsupported("Windows kernel dumps".into()),
         [b'P', b'K', 3, 4, ..] => Error::Unrecognised("a zip archive"),
         [b'B', b'Z', b'h', ..] => Error::Unrecognised("a bzip2 archive"),
         _ if sample.get(257..262) == Some(b"ustar") => Error::Unrecognised("a tar archive"),
-        _ if !sample.contains(&0) => Error::Unrecognised("text"),
+
         _ => Error::Unrecognised("data of an unknown kind"),
     }
 }

@@ -20,10 +20,10 @@ pub(crate) fn process(memory: &dyn Memory, auxv: &Auxv, word: u8) -> Process {
     let started_as = auxv.started_as().and_then(|address| memory.c_string(address, LONGEST_PATH));
     let (arguments, environment) = start_of_process(memory, auxv, word).unwrap_or_default();
     Process {
-        pid: None,
         started_as: started_as.as_deref().map(path_from_bytes),
         arguments: arguments.unwrap_or_default(),
         environment,
+        ..Process::default()
     }
 }
 
@@ -49,7 +49,8 @@ fn start_of_process(memory: &dyn Memory, auxv: &Auxv, word: u8) -> Option<(Optio
     // getopt reorders the pointers, but not the strings. A program that renames itself points them elsewhere.
     argv.sort_unstable();
     let arguments = (argv[0] >= strings).then(|| argv.iter().map(&mut text).collect()).flatten();
-    let variables = envp.iter().filter(|&&pointer| pointer != 0).filter_map(|pointer| Some((*pointer, text(pointer)?)));
+    let variables =
+        envp.iter().filter(|&&pointer| pointer != 0).filter_map(|pointer| Some((Some(*pointer), text(pointer)?)));
     Some((arguments, Environment(variables.collect())))
 }
 

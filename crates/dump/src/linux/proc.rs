@@ -9,7 +9,7 @@ pub fn mapping(line: &[u8]) -> Option<(Mapping, &[u8])> {
     let mut ends = columns.next()?.split(|&byte| byte == b'-').map(hex);
     let (range, flags, offset) = (ends.next()??..ends.next()??, columns.next()?, hex(columns.next()?)?);
     let name = columns.nth(2).unwrap_or_default().trim_ascii_start();
-    let [read, write, execute] = [b'r', b'w', b'x'].map(|flag| flags.contains(&flag));
+
     let path = name.strip_suffix(b" (deleted)").unwrap_or(name);
     let file = name.starts_with(b"/").then(|| {
         // The kernel escapes newlines here, and nothing else.
@@ -17,7 +17,7 @@ pub fn mapping(line: &[u8]) -> Option<(Mapping, &[u8])> {
         let lines: Vec<_> = ends.scan(0, |start, end| Some(&path[std::mem::replace(start, end + 4)..end])).collect();
         MappedFile { path: path_from_bytes(&lines.join(&b'\n')).into(), offset, deleted: path != name }
     });
-    Some((Mapping { range, permissions: Some(Permissions { read, write, execute }), file }, name))
+    Some((Mapping { range, permissions: Some(Permissions::parse(&String::from_utf8_lossy(flags))), file }, name))
 }
 
 pub(crate) fn mappings(maps: &[u8]) -> Vec<Mapping> {

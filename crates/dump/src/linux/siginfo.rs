@@ -128,6 +128,6 @@ fn fault_codes(signal: Signal) -> &'static [(&'static str, Cause)] {
         ],
         Signal::Trap => &[("TRAP_BRKPT", Other), ("TRAP_TRACE", Other), ("TRAP_BRANCH", Other), ("TRAP_HWBKPT", Other)],
         Signal::BadSystemCall => &[("SYS_SECCOMP", Other), ("SYS_USER_DISPATCH", Other)],
-        Signal::Abort | Signal::Quit | Signal::CpuLimit | Signal::FileSizeLimit => &[],
+        Signal::Abort | Signal::Quit | Signal::CpuLimit | Signal::FileSizeLimit | Signal::Kill => &[],
     }
 }

@@ -80,6 +80,7 @@ pub(super) struct LoadedImage {
     pub path: PathBuf,
     pub base: u64,
     pub entry: Option<u64>,
+    pub id: Option<String>,
 }
 
 /// Bytes in base64.

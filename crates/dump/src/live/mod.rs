@@ -7,12 +7,14 @@ use std::sync::Arc;
 
 use cpu::{Cpu, Memory};
 
+use crate::darwin::{self, Mach};
+use crate::images::id_from_hex;
 use crate::linux::{self, Auxv, proc};
 use crate::paged::{PAGE, Paged};
-use crate::{Dump, Error, Fate, LoaderHints, Mapping, Mappings, Permissions, Process, Signal, Stop, Thread};
+use crate::{Dump, Error, Fate, Image, LoaderHints, Mapping, Mappings, Permissions, Process, Signal, Stop, Thread};
 use crate::{Unlisted, Warning};
 pub use connection::{Connection, Target};
-use connection::{Layout, Question, ThreadState};
+use connection::{Layout, LoadedImage, Question, ThreadState};
 
 impl Connection {
     /// The debugger's core if we can read that ourselves, since it says more than a debugger passes on.
@@ -32,7 +34,8 @@ impl Connection {
             let signal = state.stop(cpu).map(|stop| stop.signal);
             (signal.is_none(), signal == Some(Signal::Trap), state.signal.is_none(), state.id != target.selected_thread)
         });
-        let stop = states.first().ok_or(Error::NoStoppedThread)?.stop(cpu);
+        let first = states.first().ok_or(Error::NoStoppedThread)?;
+        let (stop, exception) = (first.stop(cpu), first.exception());
         let threads: Vec<_> = states.into_iter().map(|state| state.thread(cpu)).collect();
 
         let connection = self.clone();
@@ -48,7 +51,9 @@ impl Connection {
                 (Err(layout), auxv)
             }
         };
-        let mut dump = Dump::new("live", "linux", cpu, threads, memory);
+        let os = if target.architecture.contains("-apple-") { "macos" } else { "linux" };
+        let mut dump = Dump::new("live", os, cpu, threads, memory);
+        exception.into_iter().for_each(|exception| dump.stop_with(exception));
         (dump.stop, dump.loader) = (stop, auxv.loader_hints());
         dump.process = Process { pid: target.pid, ..linux::process(&*dump.memory, &auxv, cpu.word) };
         dump.process.started_as = dump.process.started_as.take().or(target.executable.clone());
@@ -60,7 +65,10 @@ impl Connection {
             Ok(mappings) => dump.mappings = Mappings::new(mappings, Unlisted::Unmapped),
             Err(layout) => layout.describe(&mut dump),
         }
-        dump.code_address_mask = linux::code_address_mask(cpu, None, &dump.mappings);
+        dump.code_address_mask = match dump.is_from_apple() {
+            true => darwin::code_address_mask(cpu, darwin::ADDRESS_BITS),
+            false => linux::code_address_mask(cpu, None, &dump.mappings),
+        };
         Ok(dump)
     }
 }
@@ -83,8 +91,16 @@ fn catches(status: &[u8], signal: Signal) -> Option<bool> {
 }
 
 impl ThreadState {
+    fn exception(&self) -> Option<Mach> {
+        let [kind, code, ref rest @ ..] = self.exception.as_deref()?[..] else { return None };
+        Some(Mach::new(kind, code, rest.first().copied()))
+    }
+
     fn stop(&self, cpu: &Cpu) -> Option<Stop> {
-        let named = self.signal.as_deref().and_then(Signal::named);
+        if let Some(exception) = self.exception() {
+            return Some(exception.interpret().0);
+        }
+        let named = self.signal.as_deref().and_then(Signal::named).filter(|&signal| signal != Signal::Kill);
         let recorded = self.siginfo.as_ref().and_then(|siginfo| linux::siginfo(&siginfo.decode()?, cpu.word));
         match named {
             Some(signal) => {
@@ -106,15 +122,24 @@ impl ThreadState {
 
 impl Layout {
     fn describe(self, dump: &mut Dump) {
-        if let Some(main) = self.images.first().filter(|_| dump.loader.entry.is_none()) {
+        if dump.is_from_apple() {
+            let image = |(index, it): (usize, &LoadedImage)| Image {
+                path: it.path.clone(),
+                range: it.base..it.base,
+                id: it.id.as_deref().and_then(id_from_hex),
+                breakpad: None,
+                is_main: index == 0,
+            };
+            dump.images = self.images.iter().enumerate().map(image).collect();
+        } else if let Some(main) = self.images.first().filter(|_| dump.loader.entry.is_none()) {
             dump.loader = LoaderHints { entry: main.entry, program_headers: Some(main.base), vdso: None };
         }
-        let region = |(start, end, flags): (u64, u64, String)| {
-            let [read, write, execute] = ['r', 'w', 'x'].map(|flag| flags.contains(flag));
-            Mapping { range: start..end, permissions: Some(Permissions { read, write, execute }), file: None }
-        };
+        let region =
+            |(start, end, flags): (u64, u64, String)| Mapping::anonymous(start..end, Some(Permissions::parse(&flags)));
         if !self.regions.is_empty() {
-            dump.mappings = Mappings::new(self.regions.into_iter().map(region).collect(), Unlisted::Unmapped);
+            // A core may have left some out.
+            let unlisted = if dump.fate == Fate::Unrecorded { Unlisted::Unknown } else { Unlisted::Unmapped };
+            dump.mappings = Mappings::new(self.regions.into_iter().map(region).collect(), unlisted);
             return;
         }
         let memory: &dyn Memory = &*dump.memory;

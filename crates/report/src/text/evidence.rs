@@ -71,6 +71,21 @@ impl Text<'_> {
         }
     }
 
+    pub(super) fn annotations(&self, out: &mut Formatter) -> fmt::Result {
+        const LONGEST_VALUE: usize = 100;
+        let all = &self.report.process.annotations;
+        let shown = &all[..if self.all_threads { all.len() } else { all.len().min(MOST_LOCALS) }];
+        if !all.is_empty() {
+            let count =
+                if shown.len() < all.len() { format!(" ({} of {})", shown.len(), all.len()) } else { String::new() };
+            writeln!(out)?;
+            self.line(out, &[(STRONG, "Annotations"), (QUIET, &count)])?;
+        }
+        shown.iter().try_for_each(|it| {
+            self.line(out, &[(PLAIN, &format!("  {} = {}", it.key, super::clipped(&it.value, LONGEST_VALUE)))])
+        })
+    }
+
     pub(super) fn locals(&self, out: &mut Formatter) -> fmt::Result {
         let Some(locals) = self.report.blamed_frame().map(|frame| &frame.locals).filter(|locals| !locals.is_empty())
         else {

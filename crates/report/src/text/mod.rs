@@ -61,7 +61,7 @@ pub fn clipped(text: &str, longest: usize) -> String {
 }
 
 fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
+    path.rsplit(['/', '\\']).next().unwrap_or(path)
 }
 
 fn width(text: &str) -> usize {
@@ -109,7 +109,7 @@ impl<'a> Text<'a> {
                 .map(|version| format!(" {version}")),
         );
         facts.extend(process.pid.map(|pid| format!(" (pid {pid})")));
-        facts.extend(crash.signal.as_ref().map(|signal| format!(", {signal}")));
+        facts.extend([&crash.signal, &crash.exception].into_iter().flatten().map(|name| format!(", {name}")));
         facts.extend(crash.code.as_ref().map(|code| format!(" ({code})")));
         if let Some(address) = crash.address {
             let size = crash.size.map(|size| format!("{size}-byte ")).unwrap_or_default();
@@ -152,6 +152,7 @@ impl Display for Text<'_> {
                 self.disassembly(out)?;
                 self.locals(out)?;
                 self.stacks(out)?;
+                self.annotations(out)?;
             }
         }
         let warnings = &self.report.warnings;

@@ -11,7 +11,7 @@ use exception::Exception;
 
 pub(crate) struct Cpp;
 
-const LIBRARIES: &[&str] = &["libstdc++.so", "libc++.so", "libc++abi.so", "libunwind.so"];
+const LIBRARIES: &[&str] = &["libstdc++.so", "libc++.so", "libc++abi.so", "libunwind.so", "libc++abi.dylib"];
 const NAMES: &[&str] = &[
     "std::",
     "__gnu_cxx::",

@@ -11,7 +11,9 @@ const MOST_SEARCHED: u64 = 1 << 20;
 pub(super) fn read(scene: &Scene) -> Option<String> {
     // A message from an abort that the program survived is not this one's.
     let is_direct = |name: &str| ["abort", "raise", "gsignal", "kill"].contains(&name) || name.contains("pthread_kill");
-    if !scene.calls.is_empty() && scene.calls.iter().all(|call| is_direct(call.name())) {
+    if scene.space.dump.os != "linux"
+        || (!scene.calls.is_empty() && scene.calls.iter().all(|call| is_direct(call.name())))
+    {
         return None;
     }
     let space = scene.space;

@@ -24,7 +24,7 @@ impl Runtime for Llvm {
         FATAL_ERROR_HELPERS.contains(&call.name())
     }
 
-    fn observe(&self, scene: &Scene, _: &Kind, activity: &mut Activity, _: &mut Vec<String>) {
+    fn observe(&self, scene: &Scene, activity: &mut Activity, _: &mut Vec<String>) {
         activity.llvm = activity::of(scene);
     }
 

@@ -35,7 +35,7 @@ impl CodeUnit {
                 |tag, _| tag == gimli::DW_TAG_subprogram,
                 |die| ranges.extend(die.ranges().into_iter().map(|range| (range, die.raw.offset().0))),
             );
-            ranges.into_iter().collect()
+            RangeIndex::new(ranges, self.skeleton.file.upgrade().as_deref())
         });
         self.full.entry(gimli::UnitOffset(functions.at(address)?))
     }

@@ -62,10 +62,11 @@ impl Symbols {
             location.into_iter().flat_map(|code| code.operations(raw.encoding())).map_while(Result::ok);
         let mut is_global =
             die.flag(gimli::DW_AT_external) || (die.tag() == gimli::DW_TAG_subprogram && die.raw.depth() == 1);
+        let placed = |address| Some((die.unit.linked(address)?, die.raw.offset()));
         match (operations.next(), operations.next()) {
-            (Some(gimli::Operation::Address { address }), None) => _ = self.placed.insert(address, die.raw.offset()),
+            (Some(gimli::Operation::Address { address }), None) => self.placed.extend(placed(address)),
             (Some(gimli::Operation::AddressIndex { index }), None) => {
-                self.placed.extend(dwarf.address(raw, index).map(|address| (address, die.raw.offset())));
+                self.placed.extend(dwarf.address(raw, index).ok().and_then(placed));
             }
             (_, Some(gimli::Operation::TLS)) => is_global = true,
             _ => {}

@@ -89,6 +89,17 @@ impl Expression {
             0 => Some(Value::Generic(bits)),
             _ => from_bits(value_type(function?.0, base)?, bits),
         };
+        // The bias is for code. In an object file, the linker may have moved a variable by another distance.
+        let relocated = |address: u64| match function {
+            Some((die, pc)) => Some(
+                die.unit
+                    .linked(address)?
+                    .wrapping_sub(die.unit.linked(pc)?)
+                    .wrapping_add(pc)
+                    .wrapping_add(machine.bias()),
+            ),
+            None => Some(address.wrapping_add(machine.bias())),
+        };
         let mut needs = evaluation.evaluate().ok()?;
         loop {
             let resumed = match needs {
@@ -107,16 +118,12 @@ impl Expression {
                 Needs::RequiresCallFrameCfa => evaluation.resume_with_call_frame_cfa(machine.cfa()?),
                 Needs::RequiresTls(offset) => evaluation.resume_with_tls(machine.thread_local(offset)?),
                 Needs::RequiresRelocatedAddress(address) => {
-                    evaluation.resume_with_relocated_address(address.wrapping_add(machine.bias()))
+                    evaluation.resume_with_relocated_address(relocated(address)?)
                 }
                 Needs::RequiresIndexedAddress { index, relocate } => {
                     let unit = &function?.0.unit;
                     let address = unit.dwarf.address(&unit.raw, index).ok()?;
-                    evaluation.resume_with_indexed_address(address.wrapping_add(if relocate {
-                        machine.bias()
-                    } else {
-                        0
-                    }))
+                    evaluation.resume_with_indexed_address(if relocate { relocated(address)? } else { address })
                 }
                 Needs::RequiresEntryValue(code) => {
                     let (register, base_type) = Expression { code, encoding: self.encoding }.register()?;

@@ -5,15 +5,18 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 use gimli::{AttributeValue, Reader as _, SectionId, UnitType};
 use rustc_hash::FxHashMap;
 
+use super::Placement;
 use super::declarations::Declarations;
 use super::die::Die;
-use crate::elf::Elf;
+use crate::file::ObjectFile;
 use crate::{Reader, reader};
 
 pub(super) struct DwarfFile {
-    elf: Arc<Elf>,
+    elf: Arc<ObjectFile>,
     /// The file that dwz moved common entries and strings to.
     pub supplement: Option<Arc<DwarfFile>>,
+    /// For an object file in a debug map.
+    pub placement: Option<Placement>,
     this: Weak<DwarfFile>,
     /// The sections that every unit needs whole.
     shared: OnceLock<Arc<gimli::Dwarf<Reader>>>,
@@ -34,11 +37,16 @@ pub(super) struct Unit {
 }
 
 impl DwarfFile {
-    pub fn new(elf: Arc<Elf>, supplement: Option<Arc<DwarfFile>>) -> Arc<DwarfFile> {
+    pub fn new(
+        elf: Arc<ObjectFile>,
+        supplement: Option<Arc<DwarfFile>>,
+        placement: Option<Placement>,
+    ) -> Arc<DwarfFile> {
         let (shared, unit_offsets, type_units, abbreviations, units) = Default::default();
         Arc::new_cyclic(|this| DwarfFile {
             elf,
             supplement,
+            placement,
             this: this.clone(),
             shared,
             unit_offsets,
@@ -187,6 +195,13 @@ fn without_line_table(
 }
 
 impl Unit {
+    /// The address in the binary for one of this unit's. They differ only in a debug map's object file.
+    pub fn linked(&self, address: u64) -> Option<u64> {
+        let file = self.file.upgrade();
+        file.as_ref()
+            .and_then(|file| file.placement.as_ref())
+            .map_or(Some(address), |placement| placement.linked(address))
+    }
     pub fn entry(self: &Arc<Self>, offset: gimli::UnitOffset) -> Option<Die> {
         Some(Die { unit: self.clone(), raw: self.raw.entry(offset).ok()? })
     }

@@ -39,7 +39,7 @@ impl Lines {
             unit: unit.clone(),
             header: program.header().clone(),
             sequences,
-            index: ranges.into_iter().collect(),
+            index: RangeIndex::new(ranges, unit.file.upgrade().as_deref()),
         })
     }
 

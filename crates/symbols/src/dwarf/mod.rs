@@ -1,6 +1,7 @@
 //! DWARF 2 to 5, read a unit at a time: only the units that hold frames are inflated and parsed.
 
 mod code_unit;
+mod debug_map;
 mod declarations;
 mod die;
 mod expression;
@@ -17,9 +18,11 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Location;
-use crate::elf::Elf;
+use crate::file::ObjectFile;
 use crate::search::Finder;
 use code_unit::CodeUnit;
+pub(crate) use debug_map::DebugMap;
+use debug_map::Placement;
 pub use expression::{Expression, Machine, Piece, Place};
 use file::DwarfFile;
 pub use scope::{Language, Scope};
@@ -42,19 +45,18 @@ pub struct DebugInfo {
 /// Offsets of units or entries by the addresses of their code.
 struct RangeIndex(Vec<(gimli::Range, usize)>);
 
-impl FromIterator<(gimli::Range, usize)> for RangeIndex {
-    fn from_iter<I: IntoIterator<Item = (gimli::Range, usize)>>(ranges: I) -> Self {
-        // Linkers move code that they discard to address 0.
+impl RangeIndex {
+    fn new(ranges: impl IntoIterator<Item = (gimli::Range, usize)>, file: Option<&DwarfFile>) -> Self {
+        // Linkers move code that they discard to address 0. In an object file, that is where code starts.
+        let lowest = u64::from(file.is_none_or(|file| file.placement.is_none()));
         let mut kept: Vec<_> =
-            ranges.into_iter().filter(|(range, _)| 0 < range.begin && range.begin < range.end).collect();
+            ranges.into_iter().filter(|(range, _)| (lowest..range.end).contains(&range.begin)).collect();
         kept.sort_by_key(|(range, _)| range.begin);
         // An inline function that several units define is listed by each of them. The linker kept the first.
         kept.dedup_by(|(later, _), (earlier, _)| later.end <= earlier.end);
         RangeIndex(kept)
     }
-}
 
-impl RangeIndex {
     fn at(&self, address: u64) -> Option<usize> {
         let (range, offset) = self.0[..self.0.partition_point(|(range, _)| range.begin <= address)].last()?;
         (address < range.end).then_some(*offset)
@@ -62,8 +64,17 @@ impl RangeIndex {
 }
 
 impl DebugInfo {
-    pub(crate) fn new(elf: Arc<Elf>, binary_path: Option<PathBuf>, finder: Finder) -> DebugInfo {
-        let file = DwarfFile::new(elf.clone(), split::supplement(&elf, &finder).map(|sup| DwarfFile::new(sup, None)));
+    pub(crate) fn new(
+        elf: Arc<ObjectFile>,
+        binary_path: Option<PathBuf>,
+        finder: Finder,
+        placement: Option<Placement>,
+    ) -> DebugInfo {
+        let file = DwarfFile::new(
+            elf.clone(),
+            split::supplement(&elf, &finder).map(|sup| DwarfFile::new(sup, None, None)),
+            placement,
+        );
         let split_files = SplitFiles::new([binary_path, elf.path.clone()].into_iter().flatten().collect(), finder);
         let (listed, unlisted, code_units) = Default::default();
         let missing_supplement =
@@ -79,7 +90,7 @@ impl DebugInfo {
                 let unit = header.debug_info_offset().0;
                 header.entries().map_while(Result::ok).map(move |entry| (entry.range(), unit))
             });
-            ranges.collect()
+            RangeIndex::new(ranges, Some(&self.file))
         })
     }
 
@@ -88,7 +99,9 @@ impl DebugInfo {
             let listed: FxHashSet<_> = self.listed().0.iter().map(|(_, unit)| *unit).collect();
             let ranges = |offset: usize| Some(self.file.parse_unit(offset)?.root()?.ranges());
             let others = self.file.unit_offsets().iter().filter(|offset| !listed.contains(offset));
-            others.flat_map(|&offset| ranges(offset).into_iter().flatten().map(move |range| (range, offset))).collect()
+            let ranges =
+                others.flat_map(|&offset| ranges(offset).into_iter().flatten().map(move |range| (range, offset)));
+            RangeIndex::new(ranges, Some(&self.file))
         })
     }
 

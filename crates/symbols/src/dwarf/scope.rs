@@ -51,6 +51,11 @@ impl Scope {
         Scope { die, blocks: Vec::new(), function, pc }
     }
 
+    /// Its address, in the terms of its DWARF.
+    pub fn address(&self) -> u64 {
+        self.pc
+    }
+
     /// The demangled name. An unmangled linkage name is an alias such as glibc's `__GI_abort`, and is passed over.
     pub fn name(&self) -> Option<String> {
         self.die.linkage_name().and_then(|name| demangled(&name)).or_else(|| self.die.name())

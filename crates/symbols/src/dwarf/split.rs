@@ -7,24 +7,25 @@ use dump::path_from_bytes;
 use gimli::{Dwarf, DwarfPackage, SectionId};
 
 use super::file::Unit;
-use crate::elf::Elf;
+use crate::file::ObjectFile;
 use crate::search::Finder;
 use crate::{Reader, reader};
 
 /// The path and id in `.gnu_debugaltlink` or `.debug_sup`.
-pub(super) fn supplement_link(elf: &Elf) -> Option<(PathBuf, Vec<u8>)> {
+pub(super) fn supplement_link(elf: &ObjectFile) -> Option<(PathBuf, Vec<u8>)> {
     elf.section(".gnu_debugaltlink").map_or_else(|| debug_sup(elf), |link| name_and_rest(&link.all()))
 }
 
-pub(super) fn supplement(elf: &Elf, finder: &Finder) -> Option<Arc<Elf>> {
+pub(super) fn supplement(elf: &ObjectFile, finder: &Finder) -> Option<Arc<ObjectFile>> {
     let (name, id) = supplement_link(elf)?;
-    let is_wanted = |file: &Elf| file.build_id.as_ref() == Some(&id) || debug_sup(file).is_some_and(|own| own.1 == id);
+    let is_wanted =
+        |file: &ObjectFile| file.build_id.as_ref() == Some(&id) || debug_sup(file).is_some_and(|own| own.1 == id);
     let paths = finder.beside(elf.path.as_deref(), &name).into_iter().chain(finder.by_id(&id));
-    paths.filter_map(|path| Elf::open(&path)).find(is_wanted).map(Arc::new)
+    paths.flat_map(ObjectFile::open).find(is_wanted).map(Arc::new)
 }
 
 /// A version, a flag, a path, and a checksum after its length.
-fn debug_sup(elf: &Elf) -> Option<(PathBuf, Vec<u8>)> {
+fn debug_sup(elf: &ObjectFile) -> Option<(PathBuf, Vec<u8>)> {
     name_and_rest(elf.section(".debug_sup")?.all().get(3..)?)
 }
 
@@ -40,7 +41,7 @@ pub(super) struct SplitFiles {
     packages: OnceLock<Vec<DwarfPackage<Reader>>>,
 }
 
-fn split_sections(elf: &Elf) -> impl FnMut(SectionId) -> gimli::Result<Reader> {
+fn split_sections(elf: &ObjectFile) -> impl FnMut(SectionId) -> gimli::Result<Reader> {
     |id| Ok(reader(id.dwo_name().and_then(|name| elf.section(name)).map(|section| section.all()).unwrap_or_default()))
 }
 
@@ -54,7 +55,7 @@ impl SplitFiles {
         let id = skeleton.raw.dwo_id?;
         let packaged = self.packages().iter().filter_map(|package| package.find_cu(id, &skeleton.dwarf).ok()?);
         let loose = std::iter::once_with(|| self.dwo_paths(skeleton)).flatten().flatten().filter_map(|path| {
-            let mut dwarf = Dwarf::load(split_sections(&Elf::open(&path)?)).ok()?;
+            let mut dwarf = Dwarf::load(split_sections(&ObjectFile::open(path).pop()?)).ok()?;
             dwarf.make_dwo(&skeleton.dwarf);
             Some(dwarf)
         });
@@ -70,7 +71,7 @@ impl SplitFiles {
         self.packages.get_or_init(|| {
             let beside = |owner: &PathBuf| {
                 let name = PathBuf::from(owner.file_name()?).with_added_extension("dwp");
-                let mut files = self.finder.beside(Some(owner), &name).into_iter().filter_map(|path| Elf::open(&path));
+                let mut files = self.finder.beside(Some(owner), &name).into_iter().flat_map(ObjectFile::open);
                 files.find_map(|file| DwarfPackage::load(split_sections(&file), reader(Default::default())).ok())
             };
             self.owners.iter().filter_map(beside).collect()

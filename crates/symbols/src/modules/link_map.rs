@@ -8,7 +8,7 @@ use object::elf;
 use rustc_hash::FxHashSet;
 
 use super::{Context, Module};
-use crate::elf::{Headers, PAGE};
+use crate::file::{Headers, PAGE, Purpose};
 
 const MOST_MODULES: usize = 1 << 16;
 const LONGEST_PATH: usize = 4096;
@@ -40,7 +40,7 @@ fn libraries(context: Context, main: &Module, headers: &Headers) -> Option<Vec<M
     let Context { dump, .. } = context;
     let (word, bias) = (dump.cpu.word, headers.bias(main.range.start));
     let field = |address: u64, index: u64| dump.memory.integer(address.wrapping_add(index * u64::from(word)), word);
-    let dynamic = headers.all(elf::PT_DYNAMIC).next()?.address.wrapping_add(bias);
+    let dynamic = headers.all(Purpose::Dynamic).next()?.address.wrapping_add(bias);
     let mut tags = (0..).step_by(2).map_while(|index| Some((index, field(dynamic, index).filter(|&tag| tag != 0)?)));
     let (index, _) = tags.find(|&(_, tag)| tag == elf::DT_DEBUG.0 as u64)?;
 

@@ -2,6 +2,7 @@
 
 mod file_list;
 mod link_map;
+mod listed;
 mod verify;
 
 use std::ops::Range;
@@ -10,16 +11,16 @@ use std::sync::{Arc, OnceLock};
 
 use dump::{Dump, Warning};
 
-use crate::elf::{Elf, Headers};
+use crate::file::{Headers, ObjectFile};
 use crate::search::{Finder, Store};
-use crate::{Binary, Detail, hex};
+use crate::{Binary, Detail, breakpad, hex};
 use verify::Verdict;
 
 /// A binary at an address.
 pub struct Module {
     /// The path that the dump records.
     pub path: Arc<Path>,
-    /// From its ELF header to the end of its data.
+    /// From its header to the end of its data.
     pub range: Range<u64>,
     /// Its build id, where the dump holds one.
     pub id: Option<Vec<u8>>,
@@ -27,6 +28,9 @@ pub struct Module {
     pub is_main: bool,
     /// The address of its dynamic section, where the link map gives it.
     dynamic: Option<u64>,
+    /// Its name and id in a Breakpad store, where the dump gives them.
+    breakpad: Option<(String, String)>,
+    os: &'static str,
     outcome: OnceLock<Outcome>,
 }
 
@@ -53,7 +57,11 @@ const VDSO: &str = "[vdso]";
 pub(crate) fn list(context: Context) -> Vec<Module> {
     let Context { dump, .. } = context;
     let lists_files = dump.mappings.from(0).iter().any(|mapping| mapping.file.is_some());
-    let mut modules = if lists_files { file_list::modules(context) } else { link_map::modules(context) };
+    let mut modules = match (dump.images.is_empty(), lists_files) {
+        (false, _) => listed::modules(context),
+        (true, true) => file_list::modules(context),
+        (true, false) => link_map::modules(context),
+    };
     if let Some(mapping) = dump.loader.vdso.and_then(|base| dump.mappings.at(base)) {
         modules.retain(|module| module.range.start != mapping.range.start);
         modules.push(Module::new(dump, Path::new(VDSO).into(), mapping.range.clone()));
@@ -66,7 +74,7 @@ impl Module {
     fn new(dump: &Dump, path: Arc<Path>, range: Range<u64>) -> Module {
         let id = Headers::build_id_in_memory(&*dump.memory, range.start);
         let is_main = dump.loader.entry.is_some_and(|entry| range.contains(&entry));
-        Module { path, range, id, is_main, dynamic: None, outcome: OnceLock::new() }
+        Module { path, range, id, is_main, dynamic: None, breakpad: None, os: dump.os, outcome: OnceLock::new() }
     }
 
     /// Makes the range exact, from the program headers in the dump or else in the module's file.
@@ -74,13 +82,37 @@ impl Module {
         let base = self.range.start;
         let headers = Headers::read(&*context.dump.memory, base);
         let headers = headers.or_else(|| Some(self.binary(context)?.file.headers.clone()))?;
-        self.range.end = headers.extent().end.wrapping_add(headers.bias(base)).max(base);
+        self.range.end = headers.extent.end.wrapping_add(headers.bias(base)).max(base);
         Some(headers)
     }
 
     /// The file name, without its folder.
     pub fn name(&self) -> std::borrow::Cow<'_, str> {
-        self.path.file_name().unwrap_or(self.path.as_os_str()).to_string_lossy()
+        match self.path.to_str().filter(|_| self.os == "windows") {
+            Some(path) => path.rsplit(['\\', '/']).next().unwrap_or(path).into(),
+            None => self.path.file_name().unwrap_or(self.path.as_os_str()).to_string_lossy(),
+        }
+    }
+
+    /// Its build id or UUID, or on Windows the id of its PDB.
+    pub fn printed_id(&self) -> Option<String> {
+        self.id.as_deref().map(hex).or_else(|| Some(self.breakpad.as_ref()?.1.to_ascii_lowercase()))
+    }
+
+    /// Whether it is part of macOS, iOS, Windows or Android, whose files users do not have.
+    pub fn is_system(&self) -> bool {
+        let path = self.path.to_string_lossy();
+        // A simulator has the same folders under a root of its own.
+        let starts = |folders: &[&str]| {
+            folders.iter().any(|it| path.rsplit("/RuntimeRoot").next().is_some_and(|path| path.starts_with(it)))
+        };
+        !self.is_main
+            && match self.os {
+                "macos" | "ios" => starts(&["/usr/lib/", "/System/"]),
+                "android" => starts(&["/system/", "/apex/"]),
+                "windows" => path.to_ascii_lowercase().contains(":\\windows\\"),
+                _ => false,
+            }
     }
 
     /// Whether it is the code that the kernel maps into every process.
@@ -113,35 +145,53 @@ impl Module {
         let mut debug_only = None;
         let recorded = if self.is_vdso() { Vec::new() } else { finder.by_path(&self.path) };
         let paths = named.map(PathBuf::from).into_iter().chain(recorded);
-        let files = paths.chain(self.id.iter().flat_map(|id| finder.by_id(id))).filter_map(|path| Elf::open(&path));
+        let bundles = finder.dsym_files(&self.path).filter(|_| dump.is_from_apple());
+        let files =
+            paths.chain(bundles).chain(self.id.iter().flat_map(|id| finder.by_id(id))).flat_map(ObjectFile::open);
         for file in files {
             match verify::compare(self, &file, dump, file.path.as_deref() == named) {
                 Verdict::Differs(how) => outcome.rejected = outcome.rejected.or(file.path.zip(Some(how))),
                 Verdict::Same if !file.has_code() => debug_only = debug_only.or(Some(file)),
                 Verdict::Plausible if !file.has_code() => {}
                 verdict => {
-                    let binary = Arc::new(Binary::new(file, finder.clone()));
+                    let binary = Arc::new(Binary::new(file, finder.clone(), self.breakpad_key(dump)));
                     self.id.iter().for_each(|id| store.keep(id, &binary));
-                    let rejected = outcome.rejected.filter(|(path, _)| Some(&**path) == named);
+                    // Another slice of the same fat file is no mistake.
+                    let rejected =
+                        outcome.rejected.filter(|(path, _)| Some(&**path) == named && binary.path() != named);
                     return Outcome { binary: Some(binary), is_verified: verdict == Verdict::Same, rejected };
                 }
             }
         }
-        let file = Elf::from_memory(&*dump.memory, self.range.start).or(debug_only);
-        outcome.binary = file.map(|file| Arc::new(Binary::new(file, finder.clone())));
+        let file = ObjectFile::from_memory(&*dump.memory, self.range.start).or(debug_only);
+        outcome.binary = file.map(|file| Arc::new(Binary::new(file, finder.clone(), self.breakpad_key(dump))));
+        let described = || {
+            Binary::new(
+                ObjectFile::absent(dump.cpu, self.range.end - self.range.start),
+                finder.clone(),
+                self.breakpad_key(dump),
+            )
+        };
+        outcome.binary =
+            outcome.binary.or_else(|| Some(described()).filter(|binary| binary.breakpad().is_some()).map(Arc::new));
         Outcome { is_verified: outcome.binary.is_some(), ..outcome }
+    }
+
+    fn breakpad_key(&self, dump: &Dump) -> Option<(String, String)> {
+        let derived = || Some((self.name().into(), breakpad::id_from(self.id.as_ref()?, dump.is_from_linux())));
+        self.breakpad.clone().or_else(derived)
     }
 
     fn debug_warning(&self) -> Option<Warning> {
         let binary = self.outcome.get()?.binary.as_ref()?;
         // Distributions strip every library, so that is worth a word only for the program itself.
-        let message = match binary.debug_info().map(|debug_info| debug_info.missing_files()) {
-            Some(missing) if !missing.is_empty() => format!(
+        let message = match binary.missing_files() {
+            missing if !missing.is_empty() => format!(
                 "{} was not found, or is another build's, so inlined calls and variables of {} are missing.",
                 missing.join(", "),
                 self.name()
             ),
-            None if self.is_main && binary.detail() < Detail::SymbolTable => {
+            _ if self.is_main && binary.detail() < Detail::SymbolTable => {
                 format!("{} is stripped, and no debug file of the same build was found.", self.name())
             }
             _ => return None,
@@ -159,11 +209,33 @@ impl Module {
                 format!("{} is not the build that crashed ({how}), so it was not used.{advice}", file.display());
             return Some(Warning { code: "build-id-mismatch", message });
         }
-        let id = self.id.as_ref().map(|id| format!(" (build id {})", hex(id))).unwrap_or_default();
-        let advice = format!("Pass it with {option}, or its system's root folder with --sysroot DIR.");
-        let message = format!("{}{id} was not found, so frames may be missing. {advice}", self.path.display());
-        let has_code = outcome.binary.as_ref().is_some_and(|binary| binary.has_code());
-        (!has_code && !self.is_vdso()).then_some(Warning { code: "missing-binary", message })
+        let binary = outcome.binary.as_ref();
+        if self.is_vdso()
+            || self.is_system()
+            || binary.is_some_and(|binary| binary.has_code() || binary.breakpad().is_some())
+        {
+            return None;
+        }
+        let path = self.path.display();
+        let id = |word: &str| self.id.as_ref().map(|id| format!(" ({word} {})", hex(id))).unwrap_or_default();
+        let message = match (self.os, &self.breakpad) {
+            ("windows", Some((name, id))) => format!(
+                "No symbols were found for {path}. Pass a folder with the Breakpad file for {name}, id {id}, with --symbols DIR."
+            ),
+            ("windows", None) => return None,
+            ("macos" | "ios", _) if binary.is_some() => format!(
+                "{path}{} was not found, only its dSYM, so its instructions are missing. Pass it with {option}.",
+                id("UUID")
+            ),
+            ("macos" | "ios", _) => {
+                format!("{path}{} was not found. Pass a folder with it and its dSYM with --symbols DIR.", id("UUID"))
+            }
+            _ => format!(
+                "{path}{} was not found, so frames may be missing. Pass it with {option}, or its system's root folder with --sysroot DIR.",
+                id("build id")
+            ),
+        };
+        Some(Warning { code: "missing-binary", message })
     }
 }
 

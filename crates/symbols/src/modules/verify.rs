@@ -4,7 +4,7 @@ use cpu::Direction;
 use dump::Dump;
 
 use super::Module;
-use crate::elf::{Elf, Headers, PAGE};
+use crate::file::{Headers, ObjectFile, PAGE, Purpose};
 use crate::hex;
 
 #[derive(Debug, PartialEq, Eq)]
@@ -16,18 +16,22 @@ pub(super) enum Verdict {
 }
 
 /// `is_named` says that the user chose this file, so it may be an unstripped twin of the one that ran.
-pub(super) fn compare(module: &Module, file: &Elf, dump: &Dump, is_named: bool) -> Verdict {
+pub(super) fn compare(module: &Module, file: &ObjectFile, dump: &Dump, is_named: bool) -> Verdict {
     let (base, headers) = (module.range.start, &file.headers);
     let bias = headers.bias(base);
     let moved = |address: u64| address.wrapping_add(bias);
-    let dynamic = headers.all(object::elf::PT_DYNAMIC).next().map(|segment| moved(segment.address));
+    let dynamic = headers.all(Purpose::Dynamic).next().map(|segment| moved(segment.address));
     let how = match (&module.id, &file.build_id) {
-        _ if !headers.cpu().is_some_and(|cpu| std::ptr::eq(cpu, dump.cpu)) => "it is for another CPU".into(),
-        (Some(wanted), Some(found)) if wanted == found => return Verdict::Same,
+        _ if !headers.cpu.is_some_and(|cpu| cpu.name == dump.cpu.name) => "it is for another CPU".into(),
+        _ if file.link_edit().is_some() != dump.is_from_apple() || dump.os == "windows" => {
+            "it is for another system".into()
+        }
+        (Some(wanted), Some(found)) if is_same_id(wanted, found) => return Verdict::Same,
+        (Some(wanted), None) if stand_in_ids(file).any(|made| is_same_id(wanted, &made)) => return Verdict::Same,
         (Some(wanted), Some(found)) => format!("its build id is {}, not {}", hex(found), hex(wanted)),
         (Some(wanted), None) => format!("it lacks the build id {}", hex(wanted)),
         (None, _) if first_page_differs(dump, base, file, is_named) => "its first page differs".into(),
-        (None, _) if module.is_main && dump.loader.entry != Some(moved(headers.entry)) => {
+        (None, _) if module.is_main && dump.loader.entry.is_some_and(|entry| entry != moved(headers.entry)) => {
             "its entry point differs".into()
         }
         (None, _) if module.dynamic.is_some_and(|known| Some(known) != dynamic) || !fits(headers, base, dump) => {
@@ -38,7 +42,21 @@ pub(super) fn compare(module: &Module, file: &Elf, dump: &Dump, is_named: bool) 
     Verdict::Differs(how)
 }
 
-fn first_page_differs(dump: &Dump, base: u64, file: &Elf, is_named: bool) -> bool {
+/// A minidump may have an id cut or padded to 16 bytes.
+fn is_same_id(wanted: &[u8], found: &[u8]) -> bool {
+    wanted == found
+        || (wanted.len() == 16 && found.iter().chain([&0; 16]).zip(wanted).all(|(found, wanted)| found == wanted))
+}
+
+/// What a minidump has for a file without a build id: Breakpad's fold of its first page of code, or LLDB's checksum.
+fn stand_in_ids(file: &ObjectFile) -> impl Iterator<Item = Vec<u8>> {
+    let mut folded = vec![0; 16];
+    let text = file.section(".text").map(|text| text.all().slice(0, PAGE)).unwrap_or_default();
+    text.iter().enumerate().for_each(|(index, byte)| folded[index % 16] ^= byte);
+    [folded].into_iter().chain(std::iter::once_with(|| crc32fast::hash(&file.bytes).to_le_bytes().into()))
+}
+
+fn first_page_differs(dump: &Dump, base: u64, file: &ObjectFile, is_named: bool) -> bool {
     let Some(first) = file.headers.loads().next().filter(|first| !first.is_writable && file.has_code()) else {
         return false;
     };
@@ -53,7 +71,9 @@ pub(super) fn fits(headers: &Headers, base: u64, dump: &Dump) -> bool {
     headers.loads().filter(|segment| segment.file_size > 0).all(|segment| {
         [0, segment.file_size - 1].into_iter().all(|offset| {
             let address = segment.address.wrapping_add(offset).wrapping_add(headers.bias(base));
-            let is_unlisted = || !dump.mappings.is_complete() && dump.memory.integer(address, 1).is_some();
+            let is_unlisted = || {
+                !dump.mappings.is_complete() && (!dump.images.is_empty() || dump.memory.integer(address, 1).is_some())
+            };
             dump.mappings.at(address).map_or_else(is_unlisted, |mapping| {
                 let in_file = mapping.file.as_ref().map(|file| file.offset.wrapping_add(address - mapping.range.start));
                 in_file.is_none_or(|found| found == segment.offset.wrapping_add(offset))

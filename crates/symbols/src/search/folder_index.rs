@@ -1,11 +1,13 @@
-//! The ELF files under the `--symbols` folders, by build id, whatever they are called.
+//! The files under the `--symbols` folders, by their ids, whatever they are called.
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
 
+use dump::Bytes;
 use rustc_hash::FxHashMap;
 
-use crate::elf::Elf;
+use crate::breakpad::SymbolFile;
+use crate::file::ObjectFile;
 
 const MOST_ENTRIES: usize = 20_000;
 
@@ -23,8 +25,11 @@ impl FolderIndex {
                 paths.sort();
                 room -= paths.len();
                 pending.extend(paths);
-            } else if let Some(id) = Elf::open(&path).and_then(|file| file.build_id) {
-                files.entry(id).or_default().push(path);
+            } else {
+                let ids = ObjectFile::open(&path).into_iter().filter_map(|file| file.build_id);
+                let text_id = Bytes::map_regular_file(&path).ok().and_then(|bytes| SymbolFile::id_of(&bytes));
+                ids.chain(text_id.map(String::into_bytes))
+                    .for_each(|id| files.entry(id).or_default().push(path.clone()));
             }
         }
         FolderIndex(files)

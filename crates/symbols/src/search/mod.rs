@@ -9,7 +9,8 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use dump::path_from_bytes;
 use rustc_hash::FxHashMap;
 
-use crate::elf::Elf;
+use crate::breakpad::SymbolFile;
+use crate::file::ObjectFile;
 use crate::{Binary, hex};
 use folder_index::FolderIndex;
 
@@ -78,6 +79,8 @@ impl Finder {
     pub fn by_path(&self, path: &Path) -> Vec<PathBuf> {
         let (symbols, relative) = (&self.places.search.symbols, path.strip_prefix("/").unwrap_or(path));
         let mut paths: Vec<_> = if path.is_absolute() { self.rooted(path).collect() } else { Vec::new() };
+        // Apple's reports hide the user's name.
+        paths.extend(path.strip_prefix("/Users/USER").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest))));
         // A core is usually written to the working folder, which relative paths start from.
         paths.extend(self.dump_folder.iter().filter(|_| path.is_relative()).map(|folder| folder.join(path)));
         paths.extend(symbols.iter().map(|folder| folder.join(relative)));
@@ -98,16 +101,43 @@ impl Finder {
             let system = self.rooted(&Path::new(SYSTEM_DEBUG_FOLDER).join(&name));
             symbols.iter().map(move |folder| folder.join(&name)).chain(system)
         });
-        let walked =
-            std::iter::once_with(move || self.places.index.get_or_init(|| FolderIndex::of(symbols)).with_id(id));
-        self.executable().map(PathBuf::from).into_iter().chain(linked).chain(walked.flatten().cloned())
+
+        self.executable().map(PathBuf::from).into_iter().chain(linked).chain(self.indexed(id))
+    }
+
+    fn indexed<'a>(&'a self, id: &'a [u8]) -> impl Iterator<Item = PathBuf> + 'a {
+        let Places { search, index } = &*self.places;
+        std::iter::once_with(move || index.get_or_init(|| FolderIndex::of(&search.symbols)).with_id(id))
+            .flatten()
+            .cloned()
+    }
+
+    /// A store keeps it as `NAME/ID/NAME.sym`, where the last name loses any `.pdb`.
+    pub fn breakpad_file(&self, name: &str, id: &str) -> Option<SymbolFile> {
+        let file = format!("{}.sym", name.strip_suffix(".pdb").unwrap_or(name));
+        let stored = self.places.search.symbols.iter().map(|store| store.join(name).join(id).join(&file));
+        let beside = self.dump_folder.iter().map(|folder| folder.join(&file));
+        stored.chain(beside).chain(self.indexed(id.as_bytes())).find_map(|path| SymbolFile::open(&path, id))
+    }
+
+    /// The files in the dSYM bundles of the binary at `path`, and of any app or framework around it.
+    pub fn dsym_files<'a>(&'a self, path: &'a Path) -> impl Iterator<Item = PathBuf> + 'a {
+        let owners = path.ancestors().filter(move |owner| *owner == path || owner.extension().is_some());
+        let bundles = owners
+            .map(|owner| owner.with_added_extension("dSYM"))
+            .flat_map(|bundle| self.by_path(&bundle).into_iter().chain([bundle]));
+        bundles
+            .flat_map(|bundle| bundle.join("Contents/Resources/DWARF").read_dir())
+            .flatten()
+            .flatten()
+            .map(|file| file.path())
     }
 
     /// The separate debug file of `binary`, by build id or by `.gnu_debuglink`.
-    pub fn debug_file(&self, binary: &Elf) -> Option<Elf> {
+    pub fn debug_file(&self, binary: &ObjectFile) -> Option<ObjectFile> {
         let link = binary.section(".gnu_debuglink").map(|section| section.all());
         let link = link.as_deref().and_then(|link| Some((link.split(|&byte| byte == 0).next()?, link.last_chunk()?)));
-        let is_its_own = |file: &Elf| match (&binary.build_id, &file.build_id) {
+        let is_its_own = |file: &ObjectFile| match (&binary.build_id, &file.build_id) {
             (Some(wanted), Some(found)) => wanted == found,
             _ => link.is_some_and(|(_, checksum)| crc32fast::hash(&file.bytes) == u32::from_le_bytes(*checksum)),
         };
@@ -116,10 +146,12 @@ impl Finder {
         let names =
             names.chain(own_name.into_iter().flat_map(|name| [name.with_added_extension("debug"), name.into()]));
         let named = names.flat_map(|name| self.beside(binary.path.as_deref(), &name));
+        let bundled =
+            binary.path.iter().filter(|_| binary.link_edit().is_some()).flat_map(|path| self.dsym_files(path));
         let files =
-            named.chain(binary.build_id.iter().flat_map(|id| self.by_id(id))).filter_map(|path| Elf::open(&path));
+            named.chain(bundled).chain(binary.build_id.iter().flat_map(|id| self.by_id(id))).flat_map(ObjectFile::open);
 
-        let adds_symbols = |file: &Elf| file.section(".symtab").is_some() && binary.section(".symtab").is_none();
+        let adds_symbols = |file: &ObjectFile| file.section(".symtab").is_some() && binary.section(".symtab").is_none();
         let mut without_dwarf = None;
         for file in files.filter(|file| (file.has_dwarf() || adds_symbols(file)) && is_its_own(file)) {
             if file.has_dwarf() {

@@ -1,6 +1,6 @@
 //! Starting a debugger with the plugin loaded.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -20,15 +20,20 @@ pub struct Launch {
     scripts: TempDir,
 }
 
-pub(super) fn on_path(name: &str) -> Option<PathBuf> {
+pub fn on_path(name: &str) -> Option<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let found = std::env::split_paths(&path).map(|folder| folder.join(name)).find(|candidate| candidate.is_file());
     std::path::absolute(found?).ok()
 }
 
+/// lldb reads a program's arguments as one line of its own language, and its `run` would pass them through a shell too.
+pub fn is_plain_for_lldb(argument: &OsStr) -> bool {
+    argument.to_str().is_some_and(|text| !text.is_empty() && !text.contains(|c: char| c.is_control() || c == '`'))
+}
+
 impl Debugger {
     /// Debian's plain gdb knows only its own CPU, and its lldb has only versioned names such as `lldb-19`.
-    fn installed(self) -> Result<PathBuf, String> {
+    pub fn installed(self) -> Result<PathBuf, String> {
         let (name, variable) = if self == Debugger::Gdb { ("gdb", "ANALYZE_GDB") } else { ("lldb", "ANALYZE_LLDB") };
         let chosen = std::env::var_os(variable).filter(|chosen| !chosen.is_empty()).map(PathBuf::from);
         let plain = || {

@@ -5,6 +5,6 @@ mod outcome;
 mod scripts;
 mod serve;
 
-pub(super) use debugger::{Debugger, become_it};
+pub(super) use debugger::{Debugger, become_it, is_plain_for_lldb, on_path};
 pub(super) use scripts::install;
 pub(super) use serve::serve;

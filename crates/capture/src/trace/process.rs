@@ -6,7 +6,7 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
+
 use std::time::{Duration, Instant};
 
 use cpu::{Cpu, Reg, little_endian};
@@ -14,7 +14,8 @@ use dump::{CoreImage, Siginfo, ThreadImage};
 use libc::{c_int, pid_t};
 use object::elf::{self, NoteType};
 
-use crate::{memory_map, ptrace};
+use super::{memory_map, ptrace};
+use crate::Invocation;
 
 /// This machine's CPU, if we know it.
 pub(crate) const HOST: Option<(&Cpu, elf::Machine)> = match () {
@@ -26,19 +27,6 @@ pub(crate) const HOST: Option<(&Cpu, elf::Machine)> = match () {
 const REGISTER_SETS: [NoteType; 3] = [elf::NT_PRFPREG, elf::NT_ARM_TLS, dump::NT_ARM_PAC_MASK];
 /// A thread in an uninterruptible wait may never reach its exit.
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
-
-/// How a process was started.
-#[derive(Clone, Debug)]
-pub struct Invocation {
-    /// The file that was executed. For a script, its interpreter.
-    pub program: PathBuf,
-    /// Its arguments, starting with its name.
-    pub arguments: Vec<OsString>,
-    /// Its working folder.
-    pub folder: PathBuf,
-    /// Its `NAME=value` strings.
-    pub environment: Vec<OsString>,
-}
 
 impl Invocation {
     pub(crate) fn of(process: pid_t) -> Option<Invocation> {

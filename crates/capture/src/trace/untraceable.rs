@@ -11,8 +11,8 @@ use libc::pid_t;
 use object::read::elf::{ElfFile64, SectionHeader};
 use object::{LittleEndian, Object, ObjectSection};
 
-use crate::process::{HOST, program_counter};
-use crate::ptrace;
+use super::process::{HOST, program_counter};
+use super::ptrace;
 
 /// Detaches from a process that has just executed such a program, and says why.
 pub(crate) fn let_go(process: pid_t) -> Option<&'static str> {

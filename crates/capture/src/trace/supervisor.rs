@@ -11,27 +11,15 @@ use std::time::{Duration, Instant};
 
 use libc::{c_int, pid_t};
 
-use crate::job::{Job, own_pid};
-use crate::process::{Crashed, Delivery, Invocation};
-use crate::{inherited, launch, ptrace, signals, untraceable};
+use super::job::{Job, own_pid};
+use super::process::{Crashed, Delivery};
+use super::{ptrace, untraceable};
+use crate::{Invocation, Outcome, inherited, is_crash, launch, signals};
 
 /// How many of each thread's latest fatal signals are kept.
 const KEPT_DELIVERIES: usize = 4;
 /// A signal to a whole process group reaches us and the command within this time of each other.
 const SAME_SIGNAL: Duration = Duration::from_millis(200);
-
-/// How a command ended.
-pub struct Outcome {
-    /// Its exit status.
-    pub status: ExitStatus,
-    /// Why the command itself was not traced, if it was not.
-    pub untraced: Option<String>,
-}
-
-/// Whether a process died of a signal that dumps core.
-pub fn is_crash(status: ExitStatus) -> bool {
-    status.signal().is_some_and(|signal| dump::linux::signal(signal as u64).is_some())
-}
 
 struct Supervisor<'a> {
     root: pid_t,
@@ -80,7 +68,7 @@ impl Supervisor<'_> {
                 }
             }
             if let Some(status) = ended {
-                return Ok(Outcome { status, untraced: self.untraced });
+                return Ok(Outcome { status, pid: self.root as u32, untraced: self.untraced });
             }
             self.job.stop_with_root();
             let (signal, sender) = signals::next();

@@ -1,0 +1,32 @@
+//! Running a command without tracing it, on any Unix.
+
+use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, ExitStatus};
+
+use crate::{Outcome, inherited, launch, signals};
+
+/// Runs `command` to its end, and passes on the signals that are meant for it.
+/// Our own stdin and stdout go to the command, and are `/dev/null` afterwards.
+pub fn watch(command: Command, reason: &str) -> io::Result<Outcome> {
+    let original = signals::take_over();
+    signals::keep_child_signals();
+    let outcome = launch::start(command, &original, |_| ()).and_then(|(child, ())| {
+        let is_in_foreground = signals::is_in_foreground();
+        inherited::release_input_and_output();
+        let mut status = 0;
+        // SAFETY: `status` is valid for the call.
+        while let 0 = unsafe { libc::waitpid(child, &mut status, libc::WNOHANG) } {
+            match signals::next_number() {
+                libc::SIGCHLD => {}
+                // The terminal sends these to the command as well.
+                libc::SIGINT | libc::SIGQUIT | libc::SIGWINCH if is_in_foreground => {}
+                stop @ (libc::SIGTSTP | libc::SIGTTIN | libc::SIGTTOU) => signals::suffer(stop),
+                signal => signals::send(child, signal),
+            }
+        }
+        Ok(Outcome { status: ExitStatus::from_raw(status), pid: child as u32, untraced: Some(reason.into()) })
+    });
+    original.restore_mask();
+    outcome
+}

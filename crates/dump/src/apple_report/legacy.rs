@@ -1,0 +1,162 @@
+//! The text form: `Key: value` lines, then paragraphs that each start with a title.
+//!
+//! People paste it, so nothing rests on columns or on how many spaces there are.
+
+use super::{ListedThread, Report, hex};
+use crate::images::id_from_hex;
+use crate::{Image, Label};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Paragraph {
+    Other,
+    Message,
+    Frames,
+    Registers(usize),
+    Code,
+    Images,
+}
+
+/// `None` unless the text has an exception and a thread.
+pub(super) fn parse(text: &str) -> Option<Report> {
+    let (mut report, mut paragraph) = (Report::default(), Paragraph::Other);
+    // Another report follows.
+    let mut types = 0;
+    let lines = text.lines().map(str::trim).take_while(|line| {
+        types += usize::from(line.starts_with("Exception Type:"));
+        types < 2
+    });
+    for line in lines {
+        paragraph = match (report.title(line), paragraph) {
+            (Some(next), _) => next,
+            (_, Paragraph::Message) if line.is_empty() => Paragraph::Other,
+            (_, paragraph) => {
+                report.add(line, paragraph);
+                paragraph
+            }
+        };
+    }
+    (!report.exception.is_empty() && !report.threads.is_empty()).then_some(report)
+}
+
+impl Report {
+    fn title(&mut self, line: &str) -> Option<Paragraph> {
+        let Some(rest) = line.strip_prefix("Thread ") else {
+            return match line {
+                "Application Specific Information:" | "Dyld Error Message:" => Some(Paragraph::Message),
+                "Binary Images:" => Some(Paragraph::Images),
+                _ => line.ends_with(':').then_some(Paragraph::Other),
+            };
+        };
+        let (number, rest) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit())?);
+        let id = number.parse().ok()?;
+        if self.threads.iter().rev().all(|thread| thread.id != id) {
+            self.threads.push(ListedThread { id, ..ListedThread::default() });
+        }
+        let index = self.threads.iter().rposition(|thread| thread.id == id)?;
+        let (title, name) = rest.split_once(':').unwrap_or((rest, ""));
+        // `Thread 0 Crashed:: worker  Dispatch queue: com.apple.main-thread`
+        let name = name.trim_start_matches(':').split("Dispatch queue:").map(str::trim).find(|name| !name.is_empty());
+        self.threads[index].name = self.threads[index].name.take().or(name.map(String::from));
+        if title.trim_start().to_ascii_lowercase().starts_with("crashed") {
+            self.crashed = Some(index);
+        }
+        Some(match title.trim() {
+            "" | "Crashed" | "name" => Paragraph::Frames,
+            "instruction stream" => Paragraph::Code,
+            title if title.contains("Thread State") => Paragraph::Registers(index),
+            _ => Paragraph::Other,
+        })
+    }
+
+    fn add(&mut self, line: &str, paragraph: Paragraph) -> Option<()> {
+        match paragraph {
+            Paragraph::Message => self.messages.push(line.into()),
+            Paragraph::Frames => self.threads.last_mut()?.add_frame(line)?,
+            Paragraph::Images => self.images.push(image(line)?),
+            Paragraph::Code => self.add_code(line),
+            Paragraph::Registers(index) => {
+                let words: Vec<_> = line.split_whitespace().collect();
+                let register = |pair: &[&str]| match pair[0].strip_suffix(':')? {
+                    "Code" => Some(("err".into(), hex(pair[1])?)),
+                    "Number" => Some(("trap".into(), pair[1].parse().ok()?)),
+                    name => Some((name.into(), hex(pair[1])?)),
+                };
+                self.threads[index].registers.extend(words.windows(2).filter_map(register));
+            }
+            Paragraph::Other if line.contains("SM=") => self.regions += &format!("{line}\n"),
+            Paragraph::Other => self.add_field(line)?,
+        }
+        Some(())
+    }
+
+    fn add_field(&mut self, line: &str) -> Option<()> {
+        let (key, value) = line.split_once(':').map(|(key, value)| (key, value.trim()))?;
+        let pid = || value.rsplit_once('[')?.1.trim_end_matches(']').parse().ok();
+        match key {
+            "Process" => self.pid = pid(),
+            "Terminating Process" => self.sender = pid(),
+            "Path" => self.path = Some(value.into()),
+            "Code Type" => self.cpu = value.into(),
+            "OS Version" => self.is_ios = !value.to_ascii_lowercase().starts_with("mac"),
+            "Exception Type" => {
+                let mut words = value.split([' ', '(', ')']).filter(|word| !word.is_empty()).map(String::from);
+                (self.exception, self.signal) = (words.next()?, words.next());
+            }
+            "Exception Codes" if value.starts_with("0x") => {
+                self.codes = value.split_whitespace().map_while(hex).collect()
+            }
+            "Exception Codes" | "Exception Subtype" => self.subtype = value.into(),
+            "Termination Description" | "Exception Reason" => self.messages.push(value.into()),
+            _ => {}
+        }
+        Some(())
+    }
+
+    /// ` [48]8b 7b 20 4c 89 fe e8-c9 5a 2b 00 31 c9 85 c0  H.{ L....Z+.1...`, with brackets at the program counter.
+    fn add_code(&mut self, line: &str) {
+        const BYTES_IN_A_LINE: usize = 16;
+        let (bytes, before_pc) = &mut self.code;
+        let digits = line.split("  ").next().unwrap_or_default().replace('[', " [");
+        for word in digits.split([' ', '-', ']']).filter(|word| !word.is_empty()).take(BYTES_IN_A_LINE) {
+            let Ok(byte) = u8::from_str_radix(word.trim_start_matches('['), 16) else { break };
+            if word.starts_with('[') {
+                *before_pc = bytes.len() as u64;
+            }
+            bytes.push(byte);
+        }
+    }
+}
+
+impl ListedThread {
+    /// `2   My App   0x0000000100003f40 zip_of + 24 (shop.c:7) [inlined]`
+    fn add_frame(&mut self, line: &str) -> Option<()> {
+        self.is_cut |= line.contains("ELIDED");
+        line.split_whitespace().next()?.parse::<u32>().ok()?;
+        let word = line.split_whitespace().find(|word| hex(word).is_some())?;
+        let text = line.split_once(word)?.1.trim();
+        let (text, is_inlined) = text.strip_suffix("[inlined]").map_or((text, false), |text| (text.trim_end(), true));
+        let (function, rest) = text.rsplit_once(" + ").unwrap_or((text, ""));
+        let (distance, place) = rest.split_once(" (").unwrap_or((rest, ""));
+        let place = place.strip_suffix(')').map(|place| place.rsplit_once(':').unwrap_or((place, "")));
+        let label = Label {
+            // Without a symbol, it is the image's address and an offset.
+            function: Some(function)
+                .filter(|name| !["", "???", "0"].contains(name) && hex(name).is_none())
+                .map(String::from),
+            file: place.map(|(file, _)| file.into()),
+            line: place.and_then(|(_, line)| line.parse().ok()).filter(|&line| line != 0),
+        };
+        self.push(hex(word)?, distance.parse().ok(), label, is_inlined);
+        Some(())
+    }
+}
+
+/// `0x100000000 - 0x100003fff +shop (0) <7fc6ff2c-a85d-3116-96d9-9368ec955ba1> /Users/USER/*/shop`
+fn image(line: &str) -> Option<Image> {
+    let mut addresses = line.split_whitespace().filter_map(hex);
+    let range = addresses.next()?..addresses.next()?.checked_add(1)?;
+    // Pasted as Markdown, a report loses whatever is in angle brackets.
+    let id = line.split_once('<').and_then(|(_, rest)| id_from_hex(rest.split_once('>')?.0));
+    let path = &line[line.find(" /").or(line.find("\t/"))? + 1..];
+    Some(Image { path: path.into(), range, id, ..Image::default() })
+}

@@ -1,0 +1,152 @@
+//! Mach exceptions, which Apple's crash reports, cores, minidumps and debuggers all give.
+
+use cpu::{Cpu, Direction};
+
+use crate::{Cause, Diagnosis, Exception, Signal, Stop};
+
+pub(crate) const EXC_BAD_ACCESS: u64 = 1;
+pub(crate) const EXC_BAD_INSTRUCTION: u64 = 2;
+pub(crate) const EXC_ARITHMETIC: u64 = 3;
+pub(crate) const EXC_BREAKPOINT: u64 = 6;
+pub(crate) const EXC_CRASH: u64 = 10;
+const EXC_SOFTWARE: u64 = 5;
+/// From 1 up, as in `mach/exception_types.h`.
+const NAMES: [&str; 13] = [
+    "EXC_BAD_ACCESS",
+    "EXC_BAD_INSTRUCTION",
+    "EXC_ARITHMETIC",
+    "EXC_EMULATION",
+    "EXC_SOFTWARE",
+    "EXC_BREAKPOINT",
+    "EXC_SYSCALL",
+    "EXC_MACH_SYSCALL",
+    "EXC_RPC_ALERT",
+    "EXC_CRASH",
+    "EXC_RESOURCE",
+    "EXC_GUARD",
+    "EXC_CORPSE_NOTIFY",
+];
+
+pub(crate) const KERN_INVALID_ADDRESS: u64 = 1;
+pub(crate) const KERN_PROTECTION_FAILURE: u64 = 2;
+pub(crate) const EXC_I386_GPFLT: u64 = 13;
+pub(crate) const EXC_ARM_DA_ALIGN: u64 = 0x101;
+pub(crate) const EXC_ARM_PAC_FAIL: u64 = 0x105;
+const ACCESS_CODES: [(u64, &str, Cause); 9] = [
+    (KERN_INVALID_ADDRESS, "KERN_INVALID_ADDRESS", Cause::Unmapped),
+    (KERN_PROTECTION_FAILURE, "KERN_PROTECTION_FAILURE", Cause::Forbidden),
+    (9, "KERN_MEMORY_FAILURE", Cause::NoBacking),
+    (10, "KERN_MEMORY_ERROR", Cause::NoBacking),
+    (EXC_I386_GPFLT, "EXC_I386_GPFLT", Cause::Kernel),
+    (50, "KERN_CODESIGN_ERROR", Cause::Other),
+    (EXC_ARM_DA_ALIGN, "EXC_ARM_DA_ALIGN", Cause::Misaligned),
+    (0x103, "EXC_ARM_SP_ALIGN", Cause::Misaligned),
+    (EXC_ARM_PAC_FAIL, "EXC_ARM_PAC_FAIL", Cause::Other),
+];
+
+/// User addresses have this many bits, unless a core says otherwise.
+pub(crate) const ADDRESS_BITS: u32 = 47;
+
+/// A Mach exception.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Mach {
+    pub kind: u64,
+    pub code: u64,
+    /// For a bad access, its address.
+    pub subcode: Option<u64>,
+    /// The signal that the process died of, where that is recorded.
+    pub signal: Option<Signal>,
+    pub direction: Option<Direction>,
+}
+
+pub(crate) fn signal(number: u64) -> Option<Signal> {
+    match number {
+        9 => Some(Signal::Kill),
+        10 => Some(Signal::Bus),
+        12 => Some(Signal::BadSystemCall),
+        7 | 31 => None,
+        _ => crate::linux::signal(number),
+    }
+}
+
+pub(crate) fn exception_named(name: &str) -> Option<u64> {
+    (1..).zip(NAMES).find(|(_, known)| *known == name).map(|(kind, _)| kind)
+}
+
+/// The code of a bad access that `text` names.
+pub(crate) fn access_code_in(text: &str) -> Option<u64> {
+    ACCESS_CODES.iter().find(|(_, name, _)| text.contains(name)).map(|(code, ..)| *code)
+}
+
+/// The direction of the access in an arm64 exception syndrome, if it is an abort's.
+pub(crate) fn direction_in_syndrome(esr: u64) -> Option<Direction> {
+    match esr >> 26 & 0x3f {
+        0x20 => Some(Direction::Execute),
+        0x24 => Some(if esr >> 6 & 1 == 1 { Direction::Write } else { Direction::Read }),
+        _ => None,
+    }
+}
+
+/// The direction of the access in the error code of an x86 page fault.
+pub(crate) fn direction_in_page_fault(error: u64) -> Direction {
+    match error {
+        _ if error & 0x10 != 0 => Direction::Execute,
+        _ if error & 2 != 0 => Direction::Write,
+        _ => Direction::Read,
+    }
+}
+
+impl Mach {
+    /// From a type, a code and a subcode. `EXC_CRASH` packs the signal and any earlier exception into its code.
+    pub fn new(kind: u64, code: u64, subcode: Option<u64>) -> Mach {
+        const EXC_SOFT_SIGNAL: u64 = 0x10003;
+        let plain = Mach { kind, code, subcode, ..Mach::default() };
+        match (kind, code >> 20 & 0xf) {
+            (EXC_SOFTWARE, _) if code == EXC_SOFT_SIGNAL => Mach { signal: subcode.and_then(signal), ..plain },
+            (EXC_CRASH, 0) => Mach { signal: signal(code >> 24 & 0xff), ..plain },
+            (EXC_CRASH, kind) => Mach { kind, code: code & 0xf_ffff, signal: signal(code >> 24 & 0xff), ..plain },
+            _ => plain,
+        }
+    }
+
+    pub fn name(&self) -> Option<&'static str> {
+        NAMES.get(usize::try_from(self.kind.checked_sub(1)?).ok()?).copied()
+    }
+
+    /// The signal is the one that the kernel turns the exception into, whatever a handler raised afterwards.
+    pub fn interpret(self) -> (Stop, Exception) {
+        let stop = match self.kind {
+            EXC_BAD_ACCESS => {
+                let known = ACCESS_CODES.iter().find(|(code, ..)| *code == self.code);
+                let cause = known.map_or(Cause::Refused, |(.., cause)| *cause);
+                let is_invalid = matches!(cause, Cause::Unmapped | Cause::Kernel | Cause::Refused);
+                let implied = if is_invalid { Signal::Segmentation } else { Signal::Bus };
+                Stop {
+                    signal: self
+                        .signal
+                        .filter(|signal| matches!(signal, Signal::Segmentation | Signal::Bus))
+                        .unwrap_or(implied),
+                    code: known.map(|(_, name, _)| *name),
+                    cause,
+                    address: self.subcode.filter(|_| cause != Cause::Kernel),
+                }
+            }
+            EXC_BAD_INSTRUCTION => Stop { cause: Cause::Other, ..Signal::Illegal.into() },
+            EXC_ARITHMETIC => Stop { cause: Cause::Other, ..Signal::Arithmetic.into() },
+            EXC_BREAKPOINT => Stop { cause: Cause::Diagnosed(Diagnosis::Trap), ..Signal::Trap.into() },
+            _ => self.signal.unwrap_or(Signal::Kill).into(),
+        };
+        let is_signal_known = stop.signal != Signal::Kill || self.signal.is_some();
+        let exception = Exception {
+            name: self.name().map_or_else(|| format!("{:#x}", self.kind), String::from),
+            signal: is_signal_known.then(|| stop.signal.name().into()),
+            code: stop.code.map(String::from),
+            direction: self.direction.filter(|_| self.kind == EXC_BAD_ACCESS),
+        };
+        (stop, exception)
+    }
+}
+
+pub(crate) fn code_address_mask(cpu: &Cpu, address_bits: u32) -> u64 {
+    if cpu.signs_pointers { (1 << address_bits) - 1 } else { u64::MAX }
+}

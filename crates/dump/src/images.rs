@@ -1,0 +1,60 @@
+//! What a dump says of its code, where the loader's own records are not there to be read.
+
+use std::ops::Range;
+use std::path::PathBuf;
+
+use crate::{Mapping, Permissions};
+
+/// An executable or a library that the dump lists.
+#[derive(Clone, Debug, Default)]
+pub struct Image {
+    /// Its path on the crashed system.
+    pub path: PathBuf,
+    /// From its header on. It may cover only the code, and is empty where only the start is known.
+    pub range: Range<u64>,
+    /// Its build id or UUID.
+    pub id: Option<Vec<u8>>,
+    /// The name and id that a Breakpad store keeps its symbols under.
+    pub breakpad: Option<(String, String)>,
+    /// Whether it is the executable.
+    pub is_main: bool,
+}
+
+/// A frame that the crashed system unwound.
+#[derive(Clone, Debug, Default)]
+pub struct ListedFrame {
+    /// The program counter, or the return address.
+    pub address: u64,
+    /// Where its function starts.
+    pub entry: Option<u64>,
+    /// The functions that run there, innermost first. There are several where calls were inlined.
+    pub labels: Vec<Label>,
+    /// Whether a signal handler was called on top of it.
+    pub is_interrupted: bool,
+}
+
+/// What the crashed system called a function, and where in its source the frame was.
+#[derive(Clone, Debug, Default)]
+#[expect(missing_docs, reason = "a name and a place")]
+pub struct Label {
+    pub function: Option<String>,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+}
+
+impl Image {
+    /// Apple's systems give the extent of just `__TEXT`.
+    pub(crate) fn text_mapping(&self) -> Mapping {
+        Mapping::anonymous(self.range.clone(), Some(Permissions::parse("r-x")))
+    }
+}
+
+/// A UUID or a build id in hex, with or without hyphens. All zeros means that there is none.
+pub(crate) fn id_from_hex(text: &str) -> Option<Vec<u8>> {
+    let digits: Option<Vec<_>> = text.chars().filter(|&c| c != '-').map(|c| c.to_digit(16)).collect();
+    known_id(&digits?.chunks_exact(2).map(|pair| (pair[0] << 4 | pair[1]) as u8).collect::<Vec<_>>())
+}
+
+pub(crate) fn known_id(bytes: &[u8]) -> Option<Vec<u8>> {
+    bytes.iter().any(|&byte| byte != 0).then(|| bytes.into())
+}

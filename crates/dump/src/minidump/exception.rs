@@ -1,0 +1,106 @@
+//! The exception record, whose fields each system and each writer uses in its own way.
+
+use cpu::{Direction, Reg};
+use minidump::format::MINIDUMP_EXCEPTION;
+use minidump::{CrashReason, MinidumpException, MinidumpSystemInfo};
+
+use crate::darwin::{EXC_CRASH, Mach};
+use crate::{Cause, Diagnosis, Dump, Exception, Signal, Stop, linux};
+
+/// The codes with which Crashpad, on Windows and on a Mac, marks a dump that the program only asked for.
+const SIMULATED: [u32; 2] = [0x0517_a7ed, 0x4350_7378];
+/// From version 20 on, LLDB sets these flags, and its own words for the stop are the parameters.
+const LLDB: u32 = 0x4c4c_4442;
+
+pub(super) fn interpret(exception: &MinidumpException, system: &MinidumpSystemInfo, dump: &mut Dump) {
+    let record = &exception.raw.exception_record;
+    let parameters = &record.exception_information[..(record.number_parameters as usize).min(15)];
+    let address = exception.get_crash_address(system.os, system.cpu);
+    if SIMULATED.contains(&record.exception_code) {
+        return;
+    }
+    if dump.is_from_linux() {
+        dump.stop = of_linux(record, address, dump.threads[0].registers.get(Reg::PC));
+    } else if dump.is_from_apple() {
+        // Crashpad's parameters are the exception as it was delivered, and its codes.
+        dump.stop_with(match *parameters {
+            [EXC_CRASH, code, subcode] => Mach::new(EXC_CRASH, code, Some(subcode)),
+            _ => Mach::new(record.exception_code.into(), record.exception_flags.into(), Some(address)),
+        });
+    } else {
+        let (stop, direction) = of_windows(record.exception_code, parameters, address, dump.cpu.word);
+        let reason = exception.get_crash_reason(system.os, system.cpu);
+        let described = reason.to_string();
+        let name = match reason {
+            CrashReason::WindowsAccessViolation(_) => "EXCEPTION_ACCESS_VIOLATION".into(),
+            CrashReason::WindowsInPageError(..) => "EXCEPTION_IN_PAGE_ERROR".into(),
+            CrashReason::WindowsUnknown(code) | CrashReason::Unknown(code, _) => format!("{code:#010x}"),
+            _ => described.split(" / ").next().unwrap_or_default().into(),
+        };
+        let code = described.split_once(" / ").filter(|_| !name.starts_with("0x")).map(|(_, code)| code.into());
+        (dump.stop, dump.exception) = (Some(stop), Some(Exception { name, signal: None, code, direction }));
+    }
+}
+
+fn of_linux(record: &MINIDUMP_EXCEPTION, address: u64, pc: Option<u64>) -> Option<Stop> {
+    let signal = linux::signal(record.exception_code.into())?;
+    Some(match record.exception_flags {
+        LLDB => {
+            let words = record.exception_information.map(u64::to_le_bytes);
+            let description = String::from_utf8_lossy(words.as_flattened());
+            // For a breakpoint, the code is its number.
+            description.contains(signal.name()).then_some(())?;
+            linux::described_by_lldb(signal, &description).unwrap_or(signal.into())
+        }
+        // Zero is `SI_USER`, and also what older writers leave there. LLDB gives the pc as the address.
+        0 => {
+            Stop { address: Some(address).filter(|&address| signal.is_fault() && Some(address) != pc), ..signal.into() }
+        }
+        // Crashpad's parameters for a signal that was sent start with its sender, and other writers may leave that out.
+        code if (code as i32) < 0 => {
+            let sender = if record.number_parameters > 0 { record.exception_information[0] } else { address };
+            let stop = linux::stop(signal, code as i32, sender);
+            Stop { cause: if sender == 0 { Cause::Unknown } else { stop.cause }, ..stop }
+        }
+        code => linux::stop(signal, code as i32, address),
+    })
+}
+
+/// The nearest thing to a signal. The codes are those of `ntstatus.h`.
+fn of_windows(code: u32, parameters: &[u64], address: u64, word: u8) -> (Stop, Option<Direction>) {
+    const FAST_FAIL_STACK_COOKIE_CHECK_FAILURE: u64 = 2;
+    let stop = |signal: Signal, cause| Stop { cause, ..signal.into() };
+    let diagnosed = |diagnosis| stop(Signal::Abort, Cause::Diagnosed(diagnosis));
+    let direction = parameters.first().map(|kind| match kind {
+        0 => Direction::Read,
+        8 => Direction::Execute,
+        _ => Direction::Write,
+    });
+    let access = |signal, cause| {
+        let address = parameters.get(1).map(|&address| cpu::extend(address, word, false));
+        (Stop { address, ..stop(signal, cause) }, direction)
+    };
+    let stop = match code {
+        // A general protection fault has no address, and Windows reports -1.
+        0xc000_0005 if address == u64::MAX => stop(Signal::Segmentation, Cause::Kernel),
+        0xc000_0005 => return access(Signal::Segmentation, Cause::Refused),
+        0xc000_0006 => return access(Signal::Bus, Cause::NoBacking),
+        0x8000_0001 => return access(Signal::Segmentation, Cause::Forbidden),
+        0xc000_00fd => return access(Signal::Segmentation, Cause::Diagnosed(Diagnosis::StackOverflow)),
+        0x8000_0002 => stop(Signal::Bus, Cause::Misaligned),
+        0xc000_001d | 0xc000_0096 => stop(Signal::Illegal, Cause::Other),
+        0xc000_0094 => stop(Signal::Arithmetic, Cause::IntegerDivision),
+        0xc000_0095 => stop(Signal::Arithmetic, Cause::Diagnosed(Diagnosis::DivideOverflow)),
+        0xc000_008d..=0xc000_0093 => stop(Signal::Arithmetic, Cause::Other),
+        0x8000_0003 | 0x4000_001f => stop(Signal::Trap, Cause::Diagnosed(Diagnosis::Trap)),
+        0xc000_0374 => diagnosed(Diagnosis::HeapCorruption),
+        0xc000_0420 => diagnosed(Diagnosis::Assertion),
+        0xe06d_7363 => diagnosed(Diagnosis::UncaughtException),
+        // Every `__fastfail` has the code of a stack buffer overrun.
+        0xc000_0409 if matches!(parameters, [] | [0 | FAST_FAIL_STACK_COOKIE_CHECK_FAILURE, ..]) => {
+            diagnosed(Diagnosis::StackSmashing)
+        }
+        _ => diagnosed(Diagnosis::Abort),
+    };
+    (stop, None)
+}

@@ -1,0 +1,172 @@
+//! Stacks from Windows and from 32-bit Arm, which rust-minidump's walker unwinds with our symbols.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::task::{Context, Poll, Waker};
+
+use cpu::{Reg, Registers};
+use minidump::system_info::{Cpu, Os};
+use minidump::{
+    CpuContext, Endian, MinidumpContext, MinidumpContextValidity, MinidumpMemory, MinidumpModule, MinidumpModuleList,
+    MinidumpRawContext, Module, UnifiedMemory,
+};
+use minidump_unwind::{
+    CallStack, FileError, FileKind, FillSymbolError, FrameSymbolizer, FrameTrust, FrameWalker, OnWalkedFrame,
+    SymbolFile, SymbolProvider, SystemInfo,
+};
+use symbols::AddressSpace;
+
+use crate::{End, FoundBy, Frame, Stack, State, rules};
+
+const LARGEST_STACK: u64 = 64 << 20;
+
+/// Whether the stacks are in a calling convention that our own walker does not know.
+pub(crate) fn is_needed(space: &AddressSpace) -> bool {
+    space.dump.os == "windows" || (space.cpu.link.is_some() && !space.cpu.analyses_instructions)
+}
+
+pub(crate) struct Walker<'a> {
+    space: &'a AddressSpace<'a>,
+    modules: MinidumpModuleList,
+}
+
+impl<'a> Walker<'a> {
+    pub fn new(space: &'a AddressSpace<'a>) -> Self {
+        let module = |it: &symbols::Module| {
+            MinidumpModule::new(it.range.start, (it.range.end - it.range.start) as u32, &it.name())
+        };
+        Walker { space, modules: MinidumpModuleList::from_modules(space.modules().iter().map(module).collect()) }
+    }
+
+    pub fn walk(&self, registers: &Registers, states_kept: usize) -> Stack {
+        let (space, mut stack) = (self.space, Stack::default());
+        let (Some(sp), Some(_)) = (registers.get(space.cpu.sp), registers.get(Reg::PC)) else { return stack };
+        let start = space.dump.mappings.stack_of(sp).map_or(sp, |mapping| mapping.range.start.max(sp));
+        let mut bytes =
+            vec![0; space.dump.mappings.at(start).map_or(0, |it| it.range.end - start).min(LARGEST_STACK) as usize];
+        let size = space.dump.memory.read(start, &mut bytes);
+        let memory = MinidumpMemory {
+            desc: Default::default(),
+            base_address: start,
+            size: size as u64,
+            bytes: &bytes[..size],
+            endian: Endian::Little,
+        };
+        let (cpu, context) = context(space.cpu, registers);
+        let os = if space.dump.os == "windows" {
+            Os::Windows
+        } else if space.dump.is_from_apple() {
+            Os::Ios
+        } else {
+            Os::Linux
+        };
+        let system = SystemInfo {
+            os,
+            cpu,
+            os_version: None,
+            os_build: None,
+            cpu_info: None,
+            cpu_microcode_version: None,
+            cpu_count: 1,
+        };
+
+        let mut walked = CallStack::with_context(context);
+        let memory = Some(UnifiedMemory::Memory(&memory));
+        let walk =
+            minidump_unwind::walk_stack(0, OnWalkedFrame::None, &mut walked, memory, &self.modules, &system, self);
+        // Nothing in it waits, since our symbols are at hand.
+        let Poll::Ready(()) = Box::pin(walk).as_mut().poll(&mut Context::from_waker(Waker::noop())) else {
+            return stack;
+        };
+
+        for (index, frame) in walked.frames.iter().enumerate() {
+            let found_by = match frame.trust {
+                FrameTrust::Context => FoundBy::Context,
+                FrameTrust::CallFrameInfo => FoundBy::Cfi,
+                FrameTrust::FramePointer => FoundBy::FramePointer,
+                _ => FoundBy::Scan,
+            };
+            // A Thumb return address has its lowest bit set.
+            let address = frame.resume_address & if space.cpu.link.is_some() { !1 } else { !0 };
+            stack.frames.push(Frame { address, is_exact: index == 0, found_by });
+            if index < states_kept {
+                let registers =
+                    if index == 0 { registers.clone() } else { dump::minidump_registers(space.cpu, &frame.context) };
+                let caller = walked.frames.get(index + 1).filter(|caller| caller.trust == FrameTrust::CallFrameInfo);
+                stack
+                    .states
+                    .insert(index, State { registers, cfa: caller.map(|caller| caller.context.get_stack_pointer()) });
+            }
+        }
+        // The walker does not say why it stopped. A thread starts in the system's own code.
+        let last = stack.frames.last().and_then(|last| space.module_at(last.site())).filter(|_| stack.frames.len() > 1);
+        Stack { end: if last.is_some_and(symbols::Module::is_system) { End::Complete } else { End::NoCaller }, ..stack }
+    }
+
+    fn symbol_file(&self, address: u64) -> Option<SymbolFile> {
+        let (binary, in_file) = self.space.binary_at(address)?;
+        SymbolFile::from_bytes(binary.breakpad_excerpt(in_file)?.as_bytes()).ok()
+    }
+}
+
+fn context(cpu: &cpu::Cpu, registers: &Registers) -> (Cpu, MinidumpContext) {
+    fn filled<Raw: CpuContext + Default>(
+        cpu: &cpu::Cpu,
+        registers: &Registers,
+        valid: &mut HashSet<&'static str>,
+    ) -> Raw
+    where
+        Raw::Register: TryFrom<u64>,
+    {
+        let mut raw = Raw::default();
+        let mut set = |name: &&str| raw.set_register(name, registers.get(cpu.register_named(name)?)?.try_into().ok()?);
+        valid.extend(Raw::REGISTERS.iter().filter(|name| set(name).is_some()));
+        raw
+    }
+    let mut valid = HashSet::new();
+    let (kind, raw) = match (cpu.link.is_some(), cpu.word) {
+        (false, 8) => (Cpu::X86_64, MinidumpRawContext::Amd64(filled(cpu, registers, &mut valid))),
+        (false, _) => (Cpu::X86, MinidumpRawContext::X86(filled(cpu, registers, &mut valid))),
+        (true, 8) => (Cpu::Arm64, MinidumpRawContext::Arm64(filled(cpu, registers, &mut valid))),
+        (true, _) => (Cpu::Arm, MinidumpRawContext::Arm(filled(cpu, registers, &mut valid))),
+    };
+    (kind, MinidumpContext { raw, valid: MinidumpContextValidity::Some(valid) })
+}
+
+#[async_trait::async_trait]
+impl SymbolProvider for Walker<'_> {
+    /// The walker uses this to weed out what a scan finds, and for the size of a function's parameters.
+    async fn fill_symbol(
+        &self,
+        module: &(dyn Module + Sync),
+        frame: &mut (dyn FrameSymbolizer + Send),
+    ) -> Result<(), FillSymbolError> {
+        let address = frame.get_instruction();
+        match (self.symbol_file(address), self.space.symbol_at(address)) {
+            _ if self.space.is_code(address) == Some(false) => {}
+            (Some(file), _) => file.fill_symbol(module, frame),
+            (None, Some(symbol)) => frame.set_function(&symbol.name, symbol.range.start, 0),
+            (None, None) => return Err(FillSymbolError {}),
+        }
+        Ok(())
+    }
+
+    async fn walk_frame(&self, module: &(dyn Module + Sync), walker: &mut (dyn FrameWalker + Send)) -> Option<()> {
+        let (space, address) = (self.space, walker.get_instruction());
+        if let Some(file) = self.symbol_file(address) {
+            return file.walk_frame(module, walker);
+        }
+        let (binary, in_file) = space.binary_at(address)?;
+        let callee = space.cpu.named_registers(|name| walker.get_callee_register(name));
+        let caller = rules::apply(space, &binary.unwind_row(in_file)?, &callee).ok()?;
+        for (register, value) in caller.iter().filter(|(register, _)| space.cpu.callee_saved.contains(*register)) {
+            walker.set_caller_register(space.cpu.register_name(register), value);
+        }
+        walker.set_cfa(caller.get(space.cpu.sp)?)?;
+        walker.set_ra(caller.get(Reg::PC)?)
+    }
+
+    async fn get_file_path(&self, _: &(dyn Module + Sync), _: FileKind) -> Result<PathBuf, FileError> {
+        Err(FileError::NotFound)
+    }
+}
