@@ -32,3 +32,23 @@ serve_in_qemu() {
   trap "kill -9 $! 2>/dev/null || true" EXIT
   until grep -qi ":$(printf %04x "$PORT") 00000000:0000 0A" /proc/net/tcp; do kill -0 $!; sleep 0.02; done
 }
+
+# for_mac ARCH FLAGS... FILE compiles for macOS, which needs no SDK. link_for_mac ARCH FILES... makes ./prog.
+for_mac() {
+  clang-19 --target="$1-apple-macos13" -w -g -fno-stack-protector -funwind-tables -c "${@:2}"
+}
+
+link_for_mac() {
+  local link="ld64.lld-19 -arch $1 -platform_version macos 13.0 13.0 -no_fixup_chains"
+  mkdir -p system
+  for_mac "$1" -O1 -g0 -ffreestanding "$TESTDATA/mac/system.c" -o system/libSystem.o
+  for_mac "$1" -g0 -DDYLD "$TESTDATA/mac/system.c" -o system/dyld.o
+  $link -dylib -install_name /usr/lib/libSystem.dylib -o system/libSystem.dylib system/libSystem.o
+  $link -dylib -o system/dyld system/dyld.o
+  $link -e _main -o prog "${@:2}" system/libSystem.dylib
+}
+
+# Runs ./prog in an emulator. The arguments are pairs of a layout (lldb, kernel, ips or text) and a file.
+crash_on_mac() {
+  python3 -B "$TESTDATA/mac/crash.py" "$1" "${2:-core}" "${@:3}"
+}

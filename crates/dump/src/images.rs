@@ -43,6 +43,12 @@ pub struct Label {
 }
 
 impl Image {
+    /// A list starts with the executable, or with the dynamic linker and what that was told to insert.
+    pub(crate) fn may_be_program(&self) -> bool {
+        self.path.extension().is_none_or(|it| it != "dylib")
+            && !["dyld", "dyld_sim"].iter().any(|name| self.path.ends_with(name))
+    }
+
     /// Apple's systems give the extent of just `__TEXT`.
     pub(crate) fn text_mapping(&self) -> Mapping {
         Mapping::anonymous(self.range.clone(), Some(Permissions::parse("r-x")))

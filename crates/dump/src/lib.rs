@@ -147,8 +147,7 @@ impl Dump {
     }
 
     fn set_message(&mut self, mut lines: Vec<String>) {
-        // Apple's libc leaves this beside any real reason.
-        lines.retain(|line| !["", "abort() called"].contains(&line.trim()));
+        lines.retain(|line| is_a_reason(line));
         lines.dedup();
         self.message = (!lines.is_empty()).then(|| lines.join("\n"));
     }
@@ -179,4 +178,11 @@ impl Dump {
         dump.warnings.splice(..0, warnings);
         Ok(dump)
     }
+}
+
+/// Whether a message for the crash reporter says anything about the crash. Apple's libraries always leave some.
+pub fn is_a_reason(message: &str) -> bool {
+    const ROUTINE: [&str; 6] =
+        ["abort() called", "dyld2 mode", "dyld3 mode", "dyld4 config", "dyld: launch", "CoreSimulator "];
+    !message.trim().is_empty() && !ROUTINE.iter().any(|routine| message.starts_with(routine))
 }

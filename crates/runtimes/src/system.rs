@@ -61,6 +61,6 @@ fn crash_info(scene: &Scene) -> Option<String> {
         };
         let mut messages =
             [1, 4].into_iter().filter_map(message).map(|text| String::from_utf8_lossy(&text).into_owned());
-        messages.find(|text| !["", "abort() called"].contains(&text.trim()))
+        messages.find(|text| dump::is_a_reason(text))
     })
 }

@@ -148,7 +148,13 @@ impl<'a> AddressSpace<'a> {
         let listed: Vec<_> = self.listed.get(&address).iter().flat_map(|frame| &frame.labels).map(label).collect();
         let worth =
             |locations: &[Location]| locations.last().map(|real| (real.file.is_some(), real.function.is_some()));
-        if worth(&listed) > worth(&own) { listed } else { own }
+        let mut best = if worth(&listed) > worth(&own) { listed } else { own };
+        if let [only] = &mut best[..]
+            && only.function.is_none()
+        {
+            only.function = self.symbol_at(address).map(|symbol| demangle(&symbol.name));
+        }
+        best
     }
 
     /// [`AddressSpace::locate`] for many addresses, with the modules shared out among threads.

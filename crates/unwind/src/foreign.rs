@@ -146,7 +146,9 @@ impl SymbolProvider for Walker<'_> {
             _ if self.space.is_code(address) == Some(false) => {}
             (Some(file), _) => file.fill_symbol(module, frame),
             (None, Some(symbol)) => frame.set_function(&symbol.name, symbol.range.start, 0),
-            (None, None) => return Err(FillSymbolError {}),
+            // An error lets the address pass. Without a name, only one that is known to be code should.
+            (None, None) if self.space.is_code(address) == Some(true) => return Err(FillSymbolError {}),
+            (None, None) => {}
         }
         Ok(())
     }

@@ -34,7 +34,7 @@ struct Candidate {
 impl Walker<'_> {
     fn calls(&mut self, return_address: u64) -> Calls {
         let space = self.space;
-        if space.is_code(return_address.wrapping_sub(1)) == Some(false) {
+        if return_address == 0 || space.is_code(return_address - 1) == Some(false) {
             return Calls::Nothing;
         }
         *self.calls.entry(return_address).or_insert_with(|| {
@@ -123,7 +123,17 @@ impl Walker<'_> {
                 return Ok((caller, FoundBy::Scan));
             }
         }
-        let end = if space.pointer(sp).is_none() { End::MissingMemory } else { End::NoCaller };
+        let end = match space.pointer(sp) {
+            None => End::MissingMemory,
+            // Where every function keeps a frame record, a null one ends the chain.
+            Some(_)
+                if space.dump.is_from_apple()
+                    && registers.get(space.cpu.fp).is_some_and(|fp| fp == 0 || space.pointer(fp) == Some(0)) =>
+            {
+                End::Complete
+            }
+            Some(_) => End::NoCaller,
+        };
         by_frame_pointer.map(|caller| (caller, FoundBy::FramePointer)).ok_or(end)
     }
 

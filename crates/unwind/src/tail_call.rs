@@ -53,6 +53,10 @@ impl Stack {
         let layout = Layout::of(cpu, &graph);
         let leads_to_callee = |target: u64| match is_astray {
             true => target == callee.address,
+            // Without the slot that a stub reads, all that is known is that it leads to another module.
+            false if space.is_linkage_table(target) && space.through_stub(target).1.is_none() => {
+                space.module_base(callee.site()) != space.module_base(entry)
+            }
             false => space
                 .graph(target, rules::MOST_OUTSIDE)
                 .is_some_and(|reached| reached.node_for(callee.address, callee.is_exact).is_some()),

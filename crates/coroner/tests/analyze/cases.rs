@@ -6,31 +6,35 @@ use coroner::Report;
 
 use crate::support::{TOOLCHAINS, Toolchain, Workshop, calls, have, in_parallel, is_named, testdata};
 
-struct Case {
-    file: String,
+pub struct Case {
+    pub file: String,
+    pub source: String,
     header: HashMap<String, String>,
     /// The line marked `// FAULT`.
     line: Option<u32>,
 }
 
-fn cases() -> Vec<Case> {
+pub fn cases() -> Vec<Case> {
     let wanted = std::env::var("CORONER_CASE").unwrap_or_default();
-    let read = |entry: std::fs::DirEntry| {
-        let text = std::fs::read_to_string(entry.path()).unwrap();
-        let fields = text.lines().filter_map(|line| line.strip_prefix("// ")?.split_once(": "));
-        Case {
-            file: entry.file_name().into_string().unwrap(),
-            header: fields.map(|(key, value)| (key.into(), value.into())).collect(),
-            line: text.lines().position(|line| line.ends_with("// FAULT")).map(|index| index as u32 + 1),
-        }
-    };
-    let all = testdata().join("crashes").read_dir().unwrap().map(|entry| read(entry.unwrap()));
-    all.filter(|case| case.file.contains(&wanted)).collect()
+    let files =
+        testdata().join("crashes").read_dir().unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    files.filter(|file| file.contains(&wanted)).map(|file| Case::read(&file)).collect()
 }
 
 impl Case {
+    pub fn read(file: &str) -> Case {
+        let source = std::fs::read_to_string(testdata().join("crashes").join(file)).unwrap();
+        let fields = source.lines().filter_map(|line| line.strip_prefix("// ")?.split_once(": "));
+        Case {
+            file: file.into(),
+            header: fields.map(|(key, value)| (key.into(), value.into())).collect(),
+            line: source.lines().position(|line| line.ends_with("// FAULT")).map(|index| index as u32 + 1),
+            source,
+        }
+    }
+
     /// The facts of the header that the report gets wrong.
-    fn misses(&self, report: &Report, is_optimised: bool) -> Vec<&str> {
+    pub fn misses(&self, report: &Report, is_optimised: bool) -> Vec<&str> {
         let crash = serde_json::to_value(&report.crash).unwrap();
         let text = report.text().to_string();
         let culprit = crash["culprit"]["expression"].as_str().unwrap_or("none");

@@ -124,3 +124,23 @@ IR
         llvm.function.as_deref() == Some("kernel()") && llvm.module.as_deref() == Some("kernel.ll"),
     );
 }
+
+#[test]
+fn without_tracing_rustc_runs_again_under_lldb() {
+    let script =
+        format!("{PROJECT}{CRASHING_PASS}; ANALYZE_CAPTURE=rerun cargo build --release --offline 2>../log || true");
+    let Some(workshop) = Workshop::after(&["cargo", "lldb-19"], &script) else { return };
+    let (bundle, report) = workshop.bundle("ledger/target/crashes");
+    let (rustc, log) = (report.runtime.rustc.as_ref().unwrap(), workshop.run("cat log"));
+    check!(
+        report,
+        report.dump.format == "minidump" && rustc.crate_name.as_deref() == Some("ledger"),
+        report.runtime.llvm.as_ref().unwrap().pass.as_deref() == Some("TriggerCrashFunctionPass"),
+        rustc
+            .codegen_unit
+            .as_ref()
+            .is_some_and(|unit| unit.ends_with(&report.threads[0].name.as_ref().unwrap()["opt ".len()..])),
+        log.contains(&report.crash.summary) && log.contains("signal: "),
+    );
+    workshop.run(&format!("cd {}; ls core.* *.no-opt.bc", bundle.display()));
+}

@@ -256,3 +256,17 @@ in_each_debugger!(
     installed_scripts_load,
     a_deleted_core_is_served
 );
+
+#[test]
+fn gdbserver_gives_its_mappings_and_handlers() {
+    let Some(workshop) = Workshop::after(&["gdb", "gdbserver"], "gcc -g faults_on_purpose.c -o prog") else { return };
+    let output = GDB.session(
+        &workshop,
+        "./prog",
+        "set sysroot /\ntarget remote | gdbserver - ./prog\ncontinue\nanalyze\ncontinue",
+    );
+    says(
+        &output,
+        &["Write to read-only memory in main", "4 KiB of read-only memory", "may be handled", "exited normally"],
+    );
+}

@@ -10,6 +10,8 @@ mod dwarf_oracle;
 mod formats;
 mod generated;
 mod json;
+mod macos;
+mod minidumps;
 mod stacks;
 mod support;
 mod symbol_files;

@@ -12,17 +12,16 @@ impl Graph {
         let is_there = |distance: &u64| pc.checked_sub(*distance).is_some_and(|at| memory.integer(at, 1).is_some());
         let length = (0..=LONGEST_EXCERPT).take_while(is_there).last().filter(|&length| length < LONGEST_EXCERPT)?;
         // One of the first bytes starts an instruction. Where all that lead to `pc` agree, that is the real code.
+        let width = if cpu.code_alignment > 1 { cpu.code_alignment } else { LONGEST_INSTRUCTION as u64 };
+        let leads = |start: u64| start.is_multiple_of(cpu.code_alignment).then(|| run(cpu, memory, start, pc))?;
         let starts = match entry.filter(|entry| (pc - length..=pc).contains(entry)) {
             Some(entry) => entry..entry + 1,
-            None => {
-                pc - length
-                    ..(pc - length
-                        + if cpu.code_alignment > 1 { cpu.code_alignment } else { LONGEST_INSTRUCTION as u64 })
-                    .min(pc + 1)
-            }
+            // Data or padding may come first.
+            None => (pc - length..=pc)
+                .find(|&start| leads(start).is_some())
+                .map(|first| first..first.saturating_add(width))?,
         };
-        let mut runs =
-            starts.filter(|start| start % cpu.code_alignment == 0).filter_map(|start| run(cpu, memory, start, pc));
+        let mut runs = starts.filter_map(leads);
         let mut agreed = runs.next()?;
         runs.for_each(|other| agreed.retain(|own| other.iter().any(|it| it.address == own.address)));
 

@@ -42,9 +42,7 @@ pub(super) fn in_note(note: &[u8], core: &[u8]) -> Option<Vec<Image>> {
         })
     };
     let mut images: Vec<_> = (0..count.min(MOST_IMAGES)).filter_map(image).collect();
-    let is_program =
-        |image: &&mut Image| image.path.extension().is_none_or(|it| it != "dylib") && !image.path.ends_with("dyld");
-    images.iter_mut().find(is_program).into_iter().for_each(|main| main.is_main = true);
+    images.iter_mut().find(|image| image.may_be_program()).into_iter().for_each(|main| main.is_main = true);
     Some(images)
 }
 

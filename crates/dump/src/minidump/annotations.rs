@@ -19,7 +19,12 @@ pub(super) fn add(minidump: &Minidump, dump: &mut Dump) {
             }));
         }
     }
-    messages.extend(annotations.iter().filter(|(key, _)| key == "abort_message").map(|(_, android)| android.clone()));
+    messages.extend(
+        annotations
+            .iter()
+            .filter(|(key, _)| ["abort_message", "exceptionReason"].contains(&&**key))
+            .map(|(_, text)| text.clone()),
+    );
     for record in minidump.get_stream::<MinidumpMacCrashInfo>().map(|info| info.raw).unwrap_or_default() {
         messages.extend([record.message(), record.message2()].into_iter().flatten().map(String::from));
     }

@@ -9,6 +9,8 @@ use crate::{Cause, Diagnosis, Dump, Exception, Signal, Stop, linux};
 
 /// The codes with which Crashpad, on Windows and on a Mac, marks a dump that the program only asked for.
 const SIMULATED: [u32; 2] = [0x0517_a7ed, 0x4350_7378];
+/// Crashpad's code for an Objective-C exception that nothing caught.
+const NS_EXCEPTION: u32 = 0x4350_6e78;
 /// From version 20 on, LLDB sets these flags, and its own words for the stop are the parameters.
 const LLDB: u32 = 0x4c4c_4442;
 
@@ -21,6 +23,9 @@ pub(super) fn interpret(exception: &MinidumpException, system: &MinidumpSystemIn
     }
     if dump.is_from_linux() {
         dump.stop = of_linux(record, address, dump.threads[0].registers.get(Reg::PC));
+    } else if record.exception_code == NS_EXCEPTION {
+        dump.stop = Some(Stop { cause: Cause::Diagnosed(Diagnosis::UncaughtException), ..Signal::Abort.into() });
+        dump.exception = Some(Exception { name: "NSException".into(), code: None, signal: None, direction: None });
     } else if dump.is_from_apple() {
         // Crashpad's parameters are the exception as it was delivered, and its codes.
         dump.stop_with(match *parameters {

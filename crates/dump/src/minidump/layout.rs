@@ -16,6 +16,9 @@ use crate::paged::{PAGE, Paged};
 use crate::segments::{Segment, Segments};
 use crate::{Dump, Image, Mapping, Mappings, Permissions, Unlisted};
 
+/// More mappings than one module has, with its gaps.
+const LONGEST_RUN: usize = 32;
+
 /// The memory, and the ranges that it has. LLDB uses both lists, and some writers keep stacks out of either.
 pub(super) fn memory(
     minidump: &Minidump,
@@ -69,7 +72,12 @@ pub(super) fn describe(minidump: &Minidump, mut saved: Vec<Mapping>, dump: &mut 
         fit_to_mappings(dump);
     }
     let has_entry = |image: &Image| dump.loader.entry.is_some_and(|entry| image.range.contains(&entry));
-    let main = dump.images.iter().position(has_entry).unwrap_or(0);
+    let main = dump
+        .images
+        .iter()
+        .position(has_entry)
+        .or_else(|| dump.images.iter().position(Image::may_be_program))
+        .unwrap_or(0);
     dump.images.get_mut(main).into_iter().for_each(|image| image.is_main = true);
 }
 
@@ -125,11 +133,16 @@ fn fit_to_mappings(dump: &mut Dump) {
         let Some(path) = mappings.at(image.range.start).map(|first| first.file.as_ref().map(|file| &file.path)) else {
             return true;
         };
-        let is_own = |mapping: &&Mapping| {
-            let is_same_file = path.is_some() && mapping.file.as_ref().map(|file| &file.path) == path;
-            mapping.range.start < image.range.end || (is_same_file && !starts.contains(&mapping.range.start))
+        let is_in_image = |mapping: &Mapping| mapping.range.start < image.range.end;
+        let file = |mapping: &'_ Mapping| mapping.file.as_ref().map(|file| file.path.clone());
+        let is_same_file = |mapping: &Mapping| path.is_some() && file(mapping).as_ref() == path;
+        // Zeroed data and gaps lie between segments.
+        let may_be_own = |mapping: &&Mapping| {
+            is_in_image(mapping)
+                || ((mapping.file.is_none() || is_same_file(mapping)) && !starts.contains(&mapping.range.start))
         };
-        let run: Vec<_> = mappings.from(image.range.start).iter().take_while(is_own).collect();
+        let run = mappings.from(image.range.start).iter().take_while(may_be_own).take(LONGEST_RUN);
+        let run: Vec<_> = run.filter(|mapping| is_in_image(mapping) || is_same_file(mapping)).collect();
         image.range.end = run.last().map_or(0, |last| last.range.end).max(image.range.end);
         run.iter().any(|mapping| mapping.allows(Direction::Execute) != Some(false))
             || pc.is_some_and(|pc| image.range.contains(&pc))

@@ -8,7 +8,7 @@ use std::fs::File;
 use std::sync::Arc;
 
 use cpu::{Cpu, Registers};
-use minidump::format::MINIDUMP_STREAM_TYPE as Stream;
+use minidump::format::{MINIDUMP_LOCATION_DESCRIPTOR, MINIDUMP_STREAM_TYPE as Stream};
 use minidump::system_info::{self, Os};
 use minidump::{
     MinidumpContext, MinidumpException, MinidumpMiscInfo, MinidumpRawContext, MinidumpSystemInfo, MinidumpThreadList,
@@ -19,6 +19,10 @@ use crate::linux::{Auxv, proc};
 use crate::{Bytes, Dump, Environment, Error, Fate, Process, Thread, Warning, darwin, linux};
 
 type Minidump<'a> = minidump::Minidump<'a, &'a [u8]>;
+
+/// Any CPU's general registers lie within the first of these, and its whole context within the second.
+const SMALLEST_CONTEXT: usize = 272;
+const LARGEST_CONTEXT: usize = 2048;
 
 pub(crate) fn read(file: File) -> Result<Dump, Error> {
     let bytes = Bytes::map(&file)?;
@@ -31,6 +35,12 @@ pub(crate) fn read(file: File) -> Result<Dump, Error> {
     let names = minidump.get_stream::<MinidumpThreadNames>().unwrap_or_default();
     let listed = minidump.get_stream::<MinidumpThreadList>().map(|list| list.threads).unwrap_or_default();
 
+    // LLDB leaves out the end of a context.
+    let context = |place: &MINIDUMP_LOCATION_DESCRIPTOR| {
+        let mut whole = bytes.slice(place.rva.into(), u64::from(place.data_size).min(LARGEST_CONTEXT as u64)).to_vec();
+        (whole.len() >= SMALLEST_CONTEXT).then(|| whole.resize(LARGEST_CONTEXT, 0))?;
+        MinidumpContext::read(&whole, minidump.endian, &system, None).ok()
+    };
     let thread = |id: u32, context: Option<&MinidumpContext>| Thread {
         id: id.into(),
         name: names.get_name(id).filter(|name| !name.is_empty()).map(String::from),
@@ -38,13 +48,13 @@ pub(crate) fn read(file: File) -> Result<Dump, Error> {
         ..Thread::default()
     };
     let mut threads: Vec<_> =
-        listed.iter().map(|it| thread(it.raw.thread_id, it.context(&system, misc.as_ref()).as_deref())).collect();
+        listed.iter().map(|it| thread(it.raw.thread_id, context(&it.raw.thread_context).as_ref())).collect();
     if let Some(exception) = &exception {
         // The list has the thread as it was later, in the handler that wrote the dump.
         let in_list = threads.iter().position(|thread| thread.id == u64::from(exception.thread_id));
         let in_list = in_list.map(|index| threads.remove(index));
-        let context = exception.context(&system, misc.as_ref());
-        let at_fault = thread(exception.thread_id, context.as_deref());
+        let context = context(&exception.raw.thread_context);
+        let at_fault = thread(exception.thread_id, context.as_ref());
         threads.insert(0, in_list.filter(|_| context.is_none()).unwrap_or(at_fault));
     }
     if threads.is_empty() {

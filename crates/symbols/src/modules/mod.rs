@@ -108,7 +108,7 @@ impl Module {
         };
         !self.is_main
             && match self.os {
-                "macos" | "ios" => starts(&["/usr/lib/", "/System/"]),
+                "macos" | "ios" => starts(&["/usr/lib/", "/System/"]) || path.ends_with("/dyld_sim"),
                 "android" => starts(&["/system/", "/apex/"]),
                 "windows" => path.to_ascii_lowercase().contains(":\\windows\\"),
                 _ => false,
@@ -155,7 +155,7 @@ impl Module {
                 Verdict::Plausible if !file.has_code() => {}
                 verdict => {
                     let binary = Arc::new(Binary::new(file, finder.clone(), self.breakpad_key(dump)));
-                    self.id.iter().for_each(|id| store.keep(id, &binary));
+                    self.id.iter().filter(|_| verdict == Verdict::Same).for_each(|id| store.keep(id, &binary));
                     // Another slice of the same fat file is no mistake.
                     let rejected =
                         outcome.rejected.filter(|(path, _)| Some(&**path) == named && binary.path() != named);

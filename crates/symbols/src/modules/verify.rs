@@ -1,10 +1,10 @@
 //! Whether a file is the one that a module was loaded from.
 
-use cpu::Direction;
+use cpu::{Direction, Memory, Reg};
 use dump::Dump;
 
 use super::Module;
-use crate::file::{Headers, ObjectFile, PAGE, Purpose};
+use crate::file::{Headers, ObjectFile, PAGE, Purpose, Section};
 use crate::hex;
 
 #[derive(Debug, PartialEq, Eq)]
@@ -27,7 +27,8 @@ pub(super) fn compare(module: &Module, file: &ObjectFile, dump: &Dump, is_named:
             "it is for another system".into()
         }
         (Some(wanted), Some(found)) if is_same_id(wanted, found) => return Verdict::Same,
-        (Some(wanted), None) if stand_in_ids(file).any(|made| is_same_id(wanted, &made)) => return Verdict::Same,
+        (_, None) | (None, _) if code_differs(module, file, dump) => "its code differs".into(),
+        (Some(wanted), None) if stand_in_ids(file).any(|made| is_same_id(wanted, &made)) => return Verdict::Plausible,
         (Some(wanted), Some(found)) => format!("its build id is {}, not {}", hex(found), hex(wanted)),
         (Some(wanted), None) => format!("it lacks the build id {}", hex(wanted)),
         (None, _) if first_page_differs(dump, base, file, is_named) => "its first page differs".into(),
@@ -48,12 +49,32 @@ fn is_same_id(wanted: &[u8], found: &[u8]) -> bool {
         || (wanted.len() == 16 && found.iter().chain([&0; 16]).zip(wanted).all(|(found, wanted)| found == wanted))
 }
 
-/// What a minidump has for a file without a build id: Breakpad's fold of its first page of code, or LLDB's checksum.
+/// What a minidump has for a file without a build id. Breakpad folds the first page of `.text`, minidump-writer that
+/// of the first section with code, and LLDB takes a checksum.
 fn stand_in_ids(file: &ObjectFile) -> impl Iterator<Item = Vec<u8>> {
-    let mut folded = vec![0; 16];
-    let text = file.section(".text").map(|text| text.all().slice(0, PAGE)).unwrap_or_default();
-    text.iter().enumerate().for_each(|(index, byte)| folded[index % 16] ^= byte);
-    [folded].into_iter().chain(std::iter::once_with(|| crc32fast::hash(&file.bytes).to_le_bytes().into()))
+    let fold = |code: &Section| {
+        let mut folded = vec![0; 16];
+        code.all().slice(0, PAGE).iter().enumerate().for_each(|(index, byte)| folded[index % 16] ^= byte);
+        folded
+    };
+    let sections = [file.section(".text"), file.sections.iter().find(|section| section.is_code)];
+    sections
+        .into_iter()
+        .flatten()
+        .map(fold)
+        .chain(std::iter::once_with(|| crc32fast::hash(&file.bytes).to_le_bytes().into()))
+}
+
+/// Minidumps and crash reports keep the code around the fault.
+fn code_differs(module: &Module, file: &ObjectFile, dump: &Dump) -> bool {
+    const COMPARED: usize = 32;
+    let differs = || {
+        let pc = dump.threads[0].registers.get(Reg::PC).filter(|pc| module.range.contains(pc) && file.has_code())?;
+        let in_file = pc.wrapping_sub(file.headers.bias(module.range.start));
+        let (segment, bytes) = file.segment_at(in_file)?;
+        Some(dump.memory.bytes(pc, COMPARED)? != (segment.address, &*bytes).bytes(in_file, COMPARED)?)
+    };
+    differs() == Some(true)
 }
 
 fn first_page_differs(dump: &Dump, base: u64, file: &ObjectFile, is_named: bool) -> bool {

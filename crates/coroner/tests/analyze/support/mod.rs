@@ -7,7 +7,7 @@ use std::process::{Command, Output};
 
 use coroner::{Access, Address, Analyzer, Frame, Kind, Options, Report};
 use tempfile::TempDir;
-pub use tools::{ARM_SYSROOT, CORES, KERNEL_CORES, ROOT, TOOLCHAINS, Toolchain, have};
+pub use tools::{ARM_SYSROOT, CORES, KERNEL_CORES, ROOT, TOOLCHAINS, Toolchain, UNICORN, have};
 
 pub fn testdata() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../../testdata").canonicalize().unwrap()

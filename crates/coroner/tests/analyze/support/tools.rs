@@ -11,6 +11,7 @@ pub const CORES: &str = "a plain kernel.core_pattern, or gdb";
 pub const KERNEL_CORES: &str = "a plain kernel.core_pattern";
 /// qemu-user writes its own cores, but obeys the limit.
 const CORE_LIMIT: &str = "no hard limit on the size of cores";
+pub const UNICORN: &str = "unicorn, from PyPI";
 pub const ROOT: &str = "root";
 pub const ARM_SYSROOT: &str = "/usr/aarch64-linux-gnu";
 
@@ -30,6 +31,10 @@ fn is_present(tool: &str) -> bool {
         CORES => kernel_writes_cores() || is_present("gdb"),
         KERNEL_CORES => kernel_writes_cores(),
         CORE_LIMIT => cores_are_unlimited(),
+        UNICORN => std::process::Command::new("python3")
+            .args(["-c", "import unicorn"])
+            .output()
+            .is_ok_and(|it| it.status.success()),
         ROOT => std::fs::read_to_string("/proc/self/status").is_ok_and(|status| status.contains("\nUid:\t0\t")),
         _ if tool.starts_with('/') => Path::new(tool).exists(),
         _ => std::env::split_paths(&std::env::var_os("PATH").unwrap()).any(|folder| folder.join(tool).exists()),
