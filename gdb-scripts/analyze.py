@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 import gdb
 
 sys.path.append(os.path.join(os.path.dirname(os.path.dirname(os.path.realpath(__file__))), "common-scripts"))
-import coroner_plugin  # noqa: E402
+import coroner_plugin
 
 
 # GDB runs every script in one namespace, so all that is defined here has a name of ours.

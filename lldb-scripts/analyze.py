@@ -14,7 +14,7 @@ from typing import IO, Any, ClassVar
 import lldb
 
 sys.path.append(os.path.join(os.path.dirname(os.path.dirname(os.path.realpath(__file__))), "common-scripts"))
-from coroner_plugin import (  # noqa: E402
+from coroner_plugin import (
     HELP,
     NO_PROCESS,
     RUNNING,
@@ -109,7 +109,7 @@ class Lldb(Debugger):
             earlier.seek(0)
             prefix = earlier.read().split(DEFINITIONS_START)[0]
         macros = (f"#define ${name} (({self._type(it)}){it.value:#x})\n" for name, it in variables.items() if it)
-        definitions = tempfile.TemporaryFile()
+        definitions = tempfile.TemporaryFile()  # noqa: SIM115
         definitions.write((prefix + DEFINITIONS_START + "".join(macros)).encode())
         definitions.seek(0)
         self._ask(f"settings set {PREFIX_SETTING} /dev/fd/{definitions.fileno()}")

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from emulator import PAGE, STACK, Image, Process
 
-PID = int(os.environ.get("CRASH_PID", 4711))
+PID = int(os.environ.get("CRASH_PID", "4711"))
 SIGNATURE = 0x2F << 48
 PTHREAD_KILL = 328
 

@@ -11,7 +11,26 @@ from unicorn import arm64_const, x86_const
 PAGE = 0x4000
 STACK = range(0x16B004000, 0x16B014000)
 ARM_NAMES = [*(f"x{number}" for number in range(29)), "fp", "lr", "sp", "pc"]
-X86_NAMES = "rax rbx rcx rdx rdi rsi rbp rsp r8 r9 r10 r11 r12 r13 r14 r15 rip rflags".split()
+X86_NAMES = [
+    "rax",
+    "rbx",
+    "rcx",
+    "rdx",
+    "rdi",
+    "rsi",
+    "rbp",
+    "rsp",
+    "r8",
+    "r9",
+    "r10",
+    "r11",
+    "r12",
+    "r13",
+    "r14",
+    "r15",
+    "rip",
+    "rflags",
+]
 
 
 @dataclass

@@ -11,7 +11,7 @@ use crate::{Outcome, inherited, launch, signals};
 pub fn watch(command: Command, reason: &str) -> io::Result<Outcome> {
     let original = signals::take_over();
     signals::keep_child_signals();
-    let outcome = launch::start(command, &original, |_| ()).and_then(|(child, ())| {
+    let outcome = launch::start(command, &original, |_| ()).map(|(child, ())| {
         let is_in_foreground = signals::is_in_foreground();
         inherited::release_input_and_output();
         let mut status = 0;
@@ -25,7 +25,7 @@ pub fn watch(command: Command, reason: &str) -> io::Result<Outcome> {
                 signal => signals::send(child, signal),
             }
         }
-        Ok(Outcome { status: ExitStatus::from_raw(status), pid: child as u32, untraced: Some(reason.into()) })
+        Outcome { status: ExitStatus::from_raw(status), pid: child as u32, untraced: Some(reason.into()) }
     });
     original.restore_mask();
     outcome

@@ -22,7 +22,7 @@ pub(super) fn compare(module: &Module, file: &ObjectFile, dump: &Dump, is_named:
     let moved = |address: u64| address.wrapping_add(bias);
     let dynamic = headers.all(Purpose::Dynamic).next().map(|segment| moved(segment.address));
     let how = match (&module.id, &file.build_id) {
-        _ if !headers.cpu.is_some_and(|cpu| cpu.name == dump.cpu.name) => "it is for another CPU".into(),
+        _ if headers.cpu.is_none_or(|cpu| cpu.name != dump.cpu.name) => "it is for another CPU".into(),
         _ if file.link_edit().is_some() != dump.is_from_apple() || dump.os == "windows" => {
             "it is for another system".into()
         }
