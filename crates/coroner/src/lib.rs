@@ -22,8 +22,8 @@ use std::path::{Path, PathBuf};
 
 pub use error::{Error, ErrorKind};
 pub use report::{
-    Access, Activity, Address, Annotation, Crash, Culprit, Cycle, Dump, Field, FoundBy, Frame, Gap, Instruction, Kind,
-    Llvm, Module, Passed, Process, Report, Role, Rustc, Source, Symbols, Text, Thread, Variable, Warning,
+    Access, Activity, Address, Annotation, Crash, Culprit, Cycle, Dump, Field, FoundBy, Frame, Gap, Instruction, Julia,
+    Kind, Llvm, Module, Passed, Process, Report, Role, Rustc, Source, Symbols, Text, Thread, Variable, Warning,
 };
 use symbols::{Search, Store};
 

@@ -12,16 +12,27 @@ pub(crate) fn report(dump: &Dump, folder: Option<&Path>, store: &Store) -> Repor
         // It is only a head start, so it does not matter if no thread can be had.
         let _ = std::thread::Builder::new().spawn_scoped(scope, || dump.cpu.warm_up());
         let space = AddressSpace::new(dump, folder, store);
+        let sources = runtimes::code_sources(&space);
+        let space = space.with_sources(sources);
         let stacks = unwind::stacks(&space);
         let (crash, runtime, threads) = diagnose::diagnose(&space, stacks);
 
         let frames = threads.iter().flat_map(|thread| &thread.frames);
         let with_frames: FxHashSet<_> = frames.filter_map(|frame| Some(frame.address?.0 - frame.offset?.0)).collect();
         let is_used = |module: &Module| module.is_main || with_frames.contains(&module.range.start);
-        let modules = space.modules().iter().map(|module| describe(&space, module, is_used(module))).collect();
+        let all = space.modules().iter().chain(space.generated_modules().filter(|module| is_used(module)));
+        let mut modules: Vec<_> = all.map(|module| describe(&space, module, is_used(module))).collect();
+        modules.sort_by_key(|module| module.base);
+        modules.dedup();
         let of_modules =
             symbols::warnings(&space.modules().iter().filter(|module| is_used(module)).collect::<Vec<_>>());
-        let warnings = dump.warnings.iter().cloned().chain(of_modules).chain(limits(dump));
+        let warnings = dump
+            .warnings
+            .iter()
+            .cloned()
+            .chain(of_modules)
+            .chain(unnamed_code(&space, &threads[0]))
+            .chain(limits(dump));
         build!(Report {
             schema_version: report::SCHEMA_VERSION,
             dump: build!(report::Dump { format: dump.format.into(), os: dump.os.into(), arch: dump.cpu.name.into() }),
@@ -76,6 +87,13 @@ fn describe(space: &AddressSpace, module: &Module, is_used: bool) -> report::Mod
         debug_file: binary.and_then(|binary| binary.debug_path()).map(text),
         verified: binary.map(|_| module.is_verified()),
     })
+}
+
+fn unnamed_code(space: &AddressSpace, crashed: &report::Thread) -> Option<Warning> {
+    let outside = crashed.frames.iter().filter(|frame| frame.module.is_none() && frame.function.is_none());
+    let address = outside.filter_map(|frame| frame.address).find(|address| space.is_code(address.0) != Some(false))?;
+    // Without any modules, all code is outside them.
+    space.main_module().map(|_| runtimes::unnamed_code(space, address.0))
 }
 
 fn limits(dump: &Dump) -> Option<Warning> {

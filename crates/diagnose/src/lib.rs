@@ -83,7 +83,7 @@ fn explain(scene: Scene, fault: &Fault, listed: &mut Listed) -> Option<(Crash, A
         Some(false) if verdict.kind == Kind::NullDereference => verdict.kind = Kind::UnmappedAddress,
         _ => {}
     }
-    let (abort, activity, advice) = ask_runtimes(scene, &tracer, listed, &verdict.kind);
+    let (abort, activity, advice) = ask_runtimes(scene, &tracer, listed, &verdict.kind, fault.stop);
     if let Some(abort) = &abort {
         verdict.kind = abort.kind.clone();
     }
@@ -154,6 +154,7 @@ fn ask_runtimes(
     tracer: &Tracer,
     listed: &Listed,
     kind: &Kind,
+    stop: dump::Stop,
 ) -> (Option<runtimes::Abort>, Activity, Vec<String>) {
     let (space, blamed) = (scene.space, scene.blamed());
     let positions: Vec<_> = listed.positions.iter().filter(|position| position.frame >= scene.fault_frame).collect();
@@ -161,7 +162,17 @@ fn ask_runtimes(
     let calls = &all_calls[..positions.iter().take_while(|&&&position| Some(position) != blamed).count()];
     let argument =
         |frame: usize, index: usize| tracer.argument(frame, *space.cpu.arguments.get(index)?)?.presumed(space);
-    let scene = runtimes::Scene { space, kind, stack: scene.stack, calls, all_calls: &all_calls, argument: &argument };
+    let variable = |index: usize, name: &str| variables::number(scene, tracer, **positions.get(index)?, name);
+    let scene = runtimes::Scene {
+        space,
+        kind,
+        stop,
+        variable: &variable,
+        stack: scene.stack,
+        calls,
+        all_calls: &all_calls,
+        argument: &argument,
+    };
 
     let hide = |text: Option<String>| text.map(|text| space.dump.process.environment.hide_in(&text));
     let abort = matches!(kind, Kind::Abort | Kind::Trap).then(|| runtimes::explain(&scene)).flatten();

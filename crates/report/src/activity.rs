@@ -1,4 +1,4 @@
-//! What a compiler was working on.
+//! What a compiler or a runtime was working on.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -12,6 +12,22 @@ records! {
         pub rustc: Option<Rustc>,
         /// Given when the crash is inside LLVM, in any program.
         pub llvm: Option<Llvm>,
+        /// Given when the process has Julia's runtime.
+        pub julia: Option<Julia>,
+    }
+
+    /// What Julia was doing.
+    pub struct Julia {
+        /// Its version, such as `1.12.5`.
+        pub version: Option<String>,
+        /// Where the top-level expression starts, as `FILE:LINE`.
+        pub expression: Option<String>,
+        /// The method that was being compiled, with its argument types.
+        pub compiling: Option<String>,
+        /// The function that a method was being looked up for.
+        pub dispatching: Option<String>,
+        /// The first argument of that call, counting from 1, that is not a valid object.
+        pub invalid_argument: Option<u32>,
     }
 
     /// What the Rust compiler was compiling.

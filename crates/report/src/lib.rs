@@ -7,7 +7,7 @@ mod text;
 mod thread;
 mod vocabulary;
 
-pub use activity::{Activity, Llvm, Rustc};
+pub use activity::{Activity, Julia, Llvm, Rustc};
 pub use address::Address;
 pub use crash::{Crash, Culprit, Field, Instruction, Passed, Source};
 use schemars::JsonSchema;

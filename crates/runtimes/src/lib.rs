@@ -1,6 +1,8 @@
 //! What only one runtime knows: which frames are its plumbing, and why it aborted.
 
 mod cpp;
+mod gdb_jit;
+mod julia;
 mod libc;
 mod llvm;
 mod rust;
@@ -8,7 +10,7 @@ mod rustc;
 mod system;
 
 use report::{Activity, Kind};
-use symbols::{AddressSpace, Location, Module};
+use symbols::{AddressSpace, CodeSource, Location, Module};
 use unwind::Stack;
 
 /// A function on a stack, real or inlined.
@@ -28,6 +30,8 @@ pub struct Scene<'a> {
     pub space: &'a AddressSpace<'a>,
     /// What the fault itself says.
     pub kind: &'a Kind,
+    /// The original fault's signal.
+    pub stop: dump::Stop,
     /// The thread's stack.
     pub stack: &'a Stack,
     /// From where it stopped out to the frame to blame, which is left out.
@@ -36,6 +40,8 @@ pub struct Scene<'a> {
     pub all_calls: &'a [Call<'a>],
     /// What was passed to a real frame in an argument register, by their indexes, where the caller's code shows it.
     pub argument: &'a dyn Fn(usize, usize) -> Option<u64>,
+    /// The number or pointer in a variable of the call at this index of `all_calls`, where DWARF shows it.
+    pub variable: &'a dyn Fn(usize, &str) -> Option<u64>,
 }
 
 /// Why a runtime ended the process.
@@ -70,7 +76,8 @@ trait Runtime: Sync {
 }
 
 /// rustc builds on what LLVM has observed. libc is last, because the others end in its `abort`.
-const RUNTIMES: [&dyn Runtime; 6] = [&rust::Rust, &cpp::Cpp, &llvm::Llvm, &rustc::Rustc, &system::System, &libc::Libc];
+const RUNTIMES: [&dyn Runtime; 7] =
+    [&rust::Rust, &cpp::Cpp, &llvm::Llvm, &rustc::Rustc, &julia::Julia, &system::System, &libc::Libc];
 
 /// The longest message that is read from memory.
 const LONGEST_MESSAGE: usize = 16 << 10;
@@ -95,6 +102,33 @@ pub fn owner(space: &AddressSpace, call: &Call) -> Owner {
         Some(runtime) if runtime.owns_callees(call) => Owner::RuntimeWithCallees,
         Some(_) => Owner::Runtime,
         None => Owner::Program,
+    }
+}
+
+/// The JITs that the process may have had.
+pub fn code_sources(space: &AddressSpace) -> Vec<Box<dyn CodeSource>> {
+    let julia = julia::library(space, "libjulia").map(|_| Box::<julia::JuliaCode>::default() as _);
+    julia.into_iter().chain([Box::<gdb_jit::GdbJit>::default() as _]).collect()
+}
+
+/// Why the code at `address`, which is in no module, has no name.
+pub fn unnamed_code(space: &AddressSpace, address: u64) -> dump::Warning {
+    let is_julia = julia::library(space, "libjulia").is_some();
+    let reason = match space.dump.memory.integer(address, 1) {
+        _ if space.dump.is_from_apple() && space.dump.mappings.is_complete() => {
+            "a Mac's JIT keeps Mach-O files, which are not supported"
+        }
+        _ if !space.dump.images.is_empty() => "this kind of dump leaves out the memory where a JIT keeps its names",
+        None => "the dump lacks that code",
+        Some(_) if is_julia => {
+            "its object file was not found: this version of Julia may keep them in another way, or another JIT made it"
+        }
+        Some(_) => "no JIT registered it through GDB's JIT interface",
+    };
+    let advice = if is_julia { " Julia's own trace on stderr may have the names." } else { "" };
+    dump::Warning {
+        code: "unnamed-jit-code",
+        message: format!("Frames in generated code have no names, because {reason}.{advice}"),
     }
 }
 

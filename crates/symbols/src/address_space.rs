@@ -12,9 +12,10 @@ use cpu::{Cpu, Direction, Flow, Memory};
 use dump::{Dump, Label, ListedFrame, Signal, Stop};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::generated::Generated;
 use crate::modules::{self, Context};
 use crate::search::{Finder, Store};
-use crate::{Binary, Location, Module, Symbol, demangle};
+use crate::{Binary, CodeSource, Location, Module, Symbol, demangle};
 
 /// The crashed process. As [`Memory`], it fills in the code and constants that the dump left out.
 pub struct AddressSpace<'a> {
@@ -25,6 +26,7 @@ pub struct AddressSpace<'a> {
     store: &'a Store,
     finder: Finder,
     modules: Vec<Module>,
+    generated: Generated,
     /// The frames that the dump lists, by an address inside the instruction that each is at.
     listed: BTreeMap<u64, &'a ListedFrame>,
 }
@@ -36,18 +38,42 @@ impl<'a> AddressSpace<'a> {
         let modules = modules::list(Context { dump, store, finder: &finder });
         let frames = dump.threads.iter().flat_map(|thread| thread.listed.iter().enumerate());
         let listed = frames.map(|(index, frame)| (frame.address.wrapping_sub(u64::from(index > 0)), frame)).collect();
-        AddressSpace { dump, cpu: dump.cpu, store, finder, modules, listed }
+        AddressSpace { dump, cpu: dump.cpu, store, finder, modules, generated: Generated::new(Vec::new()), listed }
     }
 
-    /// Every module, in order of address.
+    /// Adds those that are asked about code which lies in no module.
+    #[must_use]
+    pub fn with_sources(self, sources: Vec<Box<dyn CodeSource>>) -> Self {
+        AddressSpace { generated: Generated::new(sources), ..self }
+    }
+
+    pub(crate) fn context(&self) -> Context<'_> {
+        Context { dump: self.dump, store: self.store, finder: &self.finder }
+    }
+
+    /// Every module that was loaded from a file, in order of address.
     pub fn modules(&self) -> &[Module] {
         &self.modules
+    }
+
+    /// The modules of JIT code that have been asked about.
+    pub fn generated_modules(&self) -> impl Iterator<Item = &Module> {
+        self.generated.modules.iter().map(|(_, module)| module)
+    }
+
+    /// Where a module's symbol with this mangled name is.
+    pub fn address_of(&self, module: &Module, symbol: &str) -> Option<u64> {
+        let (binary, bias) = self.binary(module)?;
+        Some(binary.symbol_named(symbol)?.range.start.wrapping_add(bias))
     }
 
     /// The module that holds `address`.
     pub fn module_at(&self, address: u64) -> Option<&Module> {
         let below = &self.modules[..self.modules.partition_point(|module| module.range.start <= address)];
-        below.last().filter(|module| module.range.contains(&address))
+        below
+            .last()
+            .filter(|module| module.range.contains(&address))
+            .or_else(|| self.generated.module_at(self, address))
     }
 
     /// The base of the module that holds `address`, which tells that module from any other.
@@ -62,7 +88,7 @@ impl<'a> AddressSpace<'a> {
 
     /// A module's files, and what to add to their addresses.
     pub fn binary<'m>(&self, module: &'m Module) -> Option<(&'m Binary, u64)> {
-        let binary = module.binary(Context { dump: self.dump, store: self.store, finder: &self.finder })?;
+        let binary = module.binary(self.context())?;
         Some((binary, binary.file.headers.bias(module.range.start)))
     }
 
@@ -154,6 +180,7 @@ impl<'a> AddressSpace<'a> {
         {
             only.function = self.symbol_at(address).map(|symbol| demangle(&symbol.name));
         }
+        self.generated.sources.iter().for_each(|source| source.rename(self, address, &mut best));
         best
     }
 

@@ -99,7 +99,9 @@ impl Bundle {
     fn other_cores(&self) -> Vec<u64> {
         let entries = |folder: &Path| folder.read_dir().into_iter().flatten().flatten();
         let bundles = self.folder.parent().into_iter().flat_map(entries).map(|bundle| bundle.path());
-        let files = bundles.filter(|bundle| bundle.join(Saved::FILE).exists()).flat_map(|bundle| entries(&bundle));
+        let files = bundles
+            .filter(|bundle| *bundle != self.folder && bundle.join(Saved::FILE).exists())
+            .flat_map(|bundle| entries(&bundle));
         let cores = files.filter(|file| file.file_name().as_encoded_bytes().starts_with(b"core."));
         cores.filter_map(|core| Some(core.metadata().ok()?.blocks() * 512)).collect()
     }

@@ -44,3 +44,11 @@ pub(crate) fn of(
         locals.iter().filter(|local| with_locals && is_set(local)).map(show).collect(),
     )
 }
+
+/// The integer or pointer in a variable of a call.
+pub(crate) fn number(scene: Scene, tracer: &Tracer, position: Position, name: &str) -> Option<u64> {
+    let (scopes, bias) = scene.scopes(position.frame);
+    let variable = scopes.get(position.depth)?.variables().into_iter().find(|variable| variable.name == name)?;
+    let machine = FrameMachine::new(scene, tracer, position.frame, bias);
+    cpu::Memory::integer(&Contents::of(&variable, &machine)?, 0, variable.ty.size().unwrap_or(8).try_into().ok()?)
+}

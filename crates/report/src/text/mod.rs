@@ -100,13 +100,10 @@ impl<'a> Text<'a> {
     fn facts(&self) -> String {
         let Report { process, crash, .. } = self.report;
         let mut facts = file_name(process.executable.as_deref().unwrap_or("process")).to_owned();
+        let Activity { rustc, julia, .. } = &self.report.runtime;
+        let of_julia = julia.as_ref().and_then(|julia| julia.version.as_ref()).filter(|_| facts == "julia");
         facts.extend(
-            self.report
-                .runtime
-                .rustc
-                .as_ref()
-                .and_then(|rustc| rustc.version.as_ref())
-                .map(|version| format!(" {version}")),
+            rustc.as_ref().and_then(|rustc| rustc.version.as_ref()).or(of_julia).map(|version| format!(" {version}")),
         );
         facts.extend(process.pid.map(|pid| format!(" (pid {pid})")));
         facts.extend([&crash.signal, &crash.exception].into_iter().flatten().map(|name| format!(", {name}")));
@@ -125,9 +122,23 @@ impl<'a> Text<'a> {
         facts
     }
 
+    fn julia(&self) -> Vec<String> {
+        let Some(julia) = &self.report.runtime.julia else { return Vec::new() };
+        let invalid = julia.invalid_argument.map(|number| format!(", and argument {number} is not a valid object"));
+        let lines = [
+            julia.compiling.as_ref().map(|method| format!("Julia was compiling {method}, so that code never ran")),
+            julia
+                .dispatching
+                .as_ref()
+                .map(|function| format!("Julia was dispatching a call to {function}{}", invalid.unwrap_or_default())),
+            julia.expression.as_ref().map(|place| format!("The top-level expression starts at {}", file_name(place))),
+        ];
+        lines.into_iter().flatten().collect()
+    }
+
     /// ``LLVM was running RegBankSelect on `table_len`, in codegen unit lib.181c6bf7a840cadd-cgu.0 of crate lib``
     fn activity(&self) -> Option<String> {
-        let Activity { rustc, llvm } = &self.report.runtime;
+        let Activity { rustc, llvm, .. } = &self.report.runtime;
         let krate = rustc.as_ref().and_then(|rustc| rustc.crate_name.as_ref());
         let Some(llvm) = llvm else { return krate.map(|name| format!("rustc was compiling crate {name}")) };
         let mut line = llvm.pass.as_ref().map_or("LLVM was working".into(), |pass| format!("LLVM was running {pass}"));
@@ -169,7 +180,10 @@ impl Text<'_> {
         let crash = &self.report.crash;
         self.line(out, &[(ANSWER, &crash.summary)])?;
         self.line(out, &[(PLAIN, &self.facts())])?;
-        self.activity().iter().try_for_each(|activity| self.line(out, &[(FINDING, activity)]))?;
+        self.julia()
+            .into_iter()
+            .chain(self.activity())
+            .try_for_each(|activity| self.line(out, &[(FINDING, &activity)]))?;
         if let Some(message) = crash.message.as_ref().filter(|message| !crash.summary.contains(*message)) {
             message.lines().take(LONGEST_MESSAGE).try_for_each(|line| self.line(out, &[(FINDING, line)]))?;
         }

@@ -149,7 +149,9 @@ fn folded(frames: &[Frame]) -> Row {
 
 fn function(frame: &Frame) -> String {
     let address = || frame.address.map_or_else(|| "??".into(), |address| address.to_string());
-    frame.function.as_deref().map_or_else(address, short_name)
+    // The types are what tells one Julia method from another.
+    let shown = |name: &str| if name.contains("(::") { super::clipped(name, WIDEST_CALL) } else { short_name(name) };
+    frame.function.as_deref().map_or_else(address, shown)
 }
 
 fn call(frame: &Frame) -> String {

@@ -18,10 +18,7 @@ pub(super) fn read(scene: &Scene) -> Option<String> {
     }
     let space = scene.space;
     let module = super::library(space).or(space.main_module())?;
-    let variable = space
-        .binary(module)
-        .and_then(|(binary, bias)| Some(binary.symbol_named("__abort_msg")?.range.start.wrapping_add(bias)));
-    if let Some(variable) = variable {
+    if let Some(variable) = space.address_of(module, "__abort_msg") {
         return message_at(scene, space.pointer(variable)?);
     }
     // Without the symbol, the pointer is known by what it leads to.

@@ -128,6 +128,11 @@ impl Scope {
         Some((die.name()?, Type::of(&die)?))
     }
 
+    /// The struct or class with this name, if this unit defines it.
+    pub fn record(&self, name: &str) -> Option<Type> {
+        self.units().find_map(|unit| unit.records(name).next()).map(Type::new)
+    }
+
     /// What the function with this symbol returns, if this unit declares it.
     pub fn result_of(&self, symbol: &str) -> Option<Type> {
         Type::of(&self.units().find_map(|unit| unit.entry(*unit.symbols().named.get(symbol)?))?)

@@ -11,9 +11,9 @@ use std::sync::{Arc, OnceLock};
 
 use dump::{Dump, Warning};
 
-use crate::file::{Headers, ObjectFile};
+use crate::file::{Headers, ObjectFile, elf};
 use crate::search::{Finder, Store};
-use crate::{Binary, Detail, breakpad, hex};
+use crate::{Binary, CodeObject, Detail, breakpad, hex};
 use verify::Verdict;
 
 /// A binary at an address.
@@ -52,6 +52,7 @@ pub(crate) struct Context<'a> {
 }
 
 const VDSO: &str = "[vdso]";
+const JIT: &str = "[jit]";
 
 /// Every module, in order of address.
 pub(crate) fn list(context: Context) -> Vec<Module> {
@@ -75,6 +76,23 @@ impl Module {
         let id = Headers::build_id_in_memory(&*dump.memory, range.start);
         let is_main = dump.loader.entry.is_some_and(|entry| range.contains(&entry));
         Module { path, range, id, is_main, dynamic: None, breakpad: None, os: dump.os, outcome: OnceLock::new() }
+    }
+
+    /// The code section of `object` that holds `address`.
+    pub(crate) fn generated(context: Context, object: CodeObject, address: u64) -> Option<Module> {
+        let file = elf::generated(object.bytes, address, object.placed)?;
+        let module = Module {
+            id: None,
+            is_main: false,
+            ..Module::new(context.dump, Path::new(JIT).into(), file.headers.extent.clone())
+        };
+        let binary = Some(Arc::new(Binary::new(file, context.finder.clone(), None)));
+        Some(Module { outcome: Outcome { binary, is_verified: true, rejected: None }.into(), ..module })
+    }
+
+    /// Whether a JIT made it.
+    pub fn is_generated(&self) -> bool {
+        *self.path == *Path::new(JIT)
     }
 
     /// Makes the range exact, from the program headers in the dump or else in the module's file.
@@ -167,7 +185,7 @@ impl Module {
         outcome.binary = file.map(|file| Arc::new(Binary::new(file, finder.clone(), self.breakpad_key(dump))));
         let described = || {
             Binary::new(
-                ObjectFile::absent(dump.cpu, self.range.end - self.range.start),
+                ObjectFile::absent(dump.cpu, self.range.end.saturating_sub(self.range.start)),
                 finder.clone(),
                 self.breakpad_key(dump),
             )
@@ -211,6 +229,7 @@ impl Module {
         }
         let binary = outcome.binary.as_ref();
         if self.is_vdso()
+            || self.is_generated()
             || self.is_system()
             || binary.is_some_and(|binary| binary.has_code() || binary.breakpad().is_some())
         {

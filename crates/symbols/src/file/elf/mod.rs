@@ -1,6 +1,7 @@
 //! ELF's headers, sections and build ids.
 
 mod dynamic;
+mod generated;
 mod in_memory;
 
 use cpu::{Memory, little_endian};
@@ -12,6 +13,8 @@ use object::{LittleEndian as LE, Object, ObjectSection};
 use super::{Format, Headers, ObjectFile, PAGE, Purpose, Section, Segment};
 pub use dynamic::Import;
 pub(crate) use dynamic::{dynamic_symbols, import};
+pub use generated::code_ranges;
+pub(crate) use generated::generated;
 pub(super) use in_memory::from_memory;
 
 pub(super) fn parse(bytes: Bytes) -> Option<ObjectFile> {

@@ -1,0 +1,68 @@
+//! Julia: its JIT code, which frames are its plumbing, and what it was doing.
+
+mod activity;
+mod code;
+mod heap;
+mod registry;
+mod scan;
+mod symbol;
+mod typed;
+
+use report::Activity;
+use symbols::{AddressSpace, Module};
+
+use crate::{Abort, Call, Runtime, Scene};
+pub(crate) use code::JuliaCode;
+
+pub(crate) struct Julia;
+
+/// The interpreter, and what starts it.
+const PLUMBING_FILES: &[&str] = &["/interpreter.c", "/toplevel.c", "/jlapi.c", "/loader_exe.c", "/loader_lib.c"];
+/// What lies between a call and its method. The runtime's own copy of an exported function starts with `i`.
+const PLUMBING: &[&str] = &[
+    "jl_apply",
+    "jl_apply_generic",
+    "jl_lookup_generic_",
+    "_jl_invoke",
+    "jl_invoke",
+    "do_apply",
+    "start_task",
+    "jl_f__apply_iterate",
+    "jl_f__call_latest",
+    "jl_f_invokelatest",
+    "jl_f__call_in_world",
+    "jl_f_invoke_in_world",
+    "jl_f_invoke",
+];
+/// The wrappers that the compiler puts around a method.
+const WRAPPERS: &[&str] = &["jfptr_", "jlcapi_", "jlplt_", "tojlinvoke", "jl_fptr_"];
+
+pub(crate) fn library<'a>(space: &'a AddressSpace, name: &str) -> Option<&'a Module> {
+    space.modules().iter().find(|module| module.name().starts_with(name))
+}
+
+/// The REPL and `-e` give their code these names.
+fn is_source(file: &str) -> bool {
+    file.ends_with(".jl") || file.ends_with("none") || file.contains("REPL[")
+}
+
+impl Runtime for Julia {
+    fn owns(&self, _: &AddressSpace, call: &Call) -> bool {
+        let name = call.name();
+        // Base's files are named relative to its folder, and those that a user loads in full.
+        let is_library =
+            |file: &String| file.ends_with(".jl") && (!file.starts_with('/') || file.contains("/share/julia/"));
+        call.location.file.as_ref().is_some_and(is_library)
+            || WRAPPERS.iter().any(|prefix| name.starts_with(prefix))
+            || (call.is_in(&["libjulia", "julia"])
+                && (call.file_contains(PLUMBING_FILES) || PLUMBING.contains(&name.strip_prefix('i').unwrap_or(name))))
+    }
+
+    fn explain(&self, _: &Scene) -> Option<Abort> {
+        None
+    }
+
+    fn observe(&self, scene: &Scene, activity: &mut Activity, notes: &mut Vec<String>) {
+        activity.julia = activity::of(scene, notes);
+    }
+}

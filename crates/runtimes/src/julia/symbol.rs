@@ -1,0 +1,69 @@
+//! The symbols of Julia's compiled methods.
+
+/// What an image's symbols have for punctuation, each followed by a dot. Any other byte is two hex digits and a dot.
+const SPELLINGS: [(&str, u8); 27] = [
+    ("NOT", b'!'),
+    ("DQT", b'"'),
+    ("YY", b'#'),
+    ("REM", b'%'),
+    ("AND", b'&'),
+    ("SQT", b'\''),
+    ("LPR", b'('),
+    ("RPR", b')'),
+    ("MUL", b'*'),
+    ("SUM", b'+'),
+    ("SUB", b'-'),
+    ("DOT", b'.'),
+    ("DIV", b'/'),
+    ("COL", b':'),
+    ("LT", b'<'),
+    ("EQ", b'='),
+    ("GT", b'>'),
+    ("QQ", b'?'),
+    ("AT", b'@'),
+    ("LBR", b'['),
+    ("RDV", b'\\'),
+    ("RBR", b']'),
+    ("POW", b'^'),
+    ("TIC", b'`'),
+    ("LCR", b'{'),
+    ("OR", b'|'),
+    ("RCR", b'}'),
+];
+
+/// `push!` for `julia_pushNOT._123`. `None` for a symbol that is not a method's.
+pub(super) fn function(symbol: &str) -> Option<String> {
+    let rest = ["julia_", "japi1_", "japi3_"].iter().find_map(|prefix| symbol.strip_prefix(prefix))?;
+    let (mut rest, _) = rest.rsplit_once('_').filter(|(_, number)| number.starts_with(|c: char| c.is_ascii_digit()))?;
+    let mut name = Vec::new();
+    while let Some((before, after)) = rest.split_once('.') {
+        let spelt = SPELLINGS.iter().find_map(|(word, byte)| Some((before.strip_suffix(word)?, *byte)));
+        let hex = || {
+            before
+                .split_at_checked(before.len().checked_sub(2)?)
+                .and_then(|(plain, digits)| Some((plain, u8::from_str_radix(digits, 16).ok()?)))
+        };
+        let (plain, byte) = spelt.or_else(hex).unwrap_or((before, b'.'));
+        name.extend(plain.bytes().chain([byte]));
+        rest = after;
+    }
+    name.extend(rest.bytes());
+    Some(String::from_utf8_lossy(&name).into())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn symbols_read_as_julia_names() {
+        for (symbol, name) in [
+            ("julia_pushNOT._123", Some("push!")),
+            ("japi1_YY.waitYY.398_7.1", Some("#wait#398")),
+            ("julia_run!_12", Some("run!")),
+            ("julia_E2.88.9A._5", Some("√")),
+            ("jfptr_run_12", None),
+            ("julia_init", None),
+        ] {
+            assert_eq!(super::function(symbol).as_deref(), name);
+        }
+    }
+}
