@@ -98,7 +98,8 @@ const UNTIL: &str = r#"until_() ( for _ in $(seq 500); do eval "$1" && return; s
 #[test]
 fn signals_and_job_control_reach_the_command_once() {
     let script = r#"set -m
-        "$ANALYZE" run sh -c 'trap "echo int" INT; trap "echo term; exit 5" TERM; echo $$ >pid; while :; do sleep 0.02; done' >log &
+        # Not dash, which cannot be stopped while it waits for a vfork.
+        "$ANALYZE" run bash -c 'trap "echo int" INT; trap "echo term; exit 5" TERM; echo $$ >pid; while :; do sleep 0.02; done' >log &
         job=$!; until_ '[ -s pid ]'
         kill -INT -- -$job; until_ 'grep -q int log'
         kill -TSTP -- -$job; until_ '[ $(state $job) = T ]'

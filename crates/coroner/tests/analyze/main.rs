@@ -9,6 +9,7 @@ mod debuggers;
 mod dwarf_oracle;
 mod formats;
 mod generated;
+mod jit;
 mod json;
 mod macos;
 mod minidumps;

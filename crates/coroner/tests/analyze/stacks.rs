@@ -62,7 +62,7 @@ fn generated_code_is_left_by_its_frame_pointer_or_by_a_scan() {
             report,
             report.crash.kind == Kind::NullDereference,
             calls(&report, &["enter", "main"]),
-            found_by(&report, "enter") == method
+            found_by(&report, "enter") == method && warns(&report, "unnamed-jit-code")
         );
     }
 }

@@ -150,7 +150,13 @@ fn folded(frames: &[Frame]) -> Row {
 fn function(frame: &Frame) -> String {
     let address = || frame.address.map_or_else(|| "??".into(), |address| address.to_string());
     // The types are what tells one Julia method from another.
-    let shown = |name: &str| if name.contains("(::") { super::clipped(name, WIDEST_CALL) } else { short_name(name) };
+    let shown = |name: &str| {
+        if frame.file.as_ref().is_some_and(|file| file.ends_with(".jl")) || name.contains("(::") {
+            super::clipped(name, WIDEST_CALL)
+        } else {
+            short_name(name)
+        }
+    };
     frame.function.as_deref().map_or_else(address, shown)
 }
 

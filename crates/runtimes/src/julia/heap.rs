@@ -146,6 +146,18 @@ impl Heap<'_> {
                     false => format!("{} where {}", self.show(part(1)?, depth + 1)?, self.show(part(0)?, depth)?),
                 }
             }
+            // The names of a `NamedTuple`.
+            "Tuple" => {
+                let types = self.parameters(self.type_of(value)?)?;
+                let name =
+                    |(&ty, index)| part(index).filter(|_| self.name_of_type(ty).is_some_and(|name| name == "Symbol"));
+                match types.iter().zip(0..).map(name).collect::<Option<Vec<_>>>() {
+                    Some(names) => {
+                        format!("({}{})", self.list(&names, depth + 1, "")?, if names.len() == 1 { "," } else { "" })
+                    }
+                    None => "…".into(),
+                }
+            }
             "TypeofVararg" => format!("Vararg{{{}}}", self.show(part(0)?, depth + 1).unwrap_or("Any".into())),
             _ => "…".into(),
         })

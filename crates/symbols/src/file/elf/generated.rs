@@ -2,7 +2,8 @@
 
 use object::read::elf::{ElfFile64, FileHeader};
 use object::{
-    LittleEndian as LE, Object, ObjectSection, ObjectSymbol, RelocationKind, RelocationTarget, SectionIndex, elf,
+    LittleEndian as LE, Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationKind, RelocationTarget,
+    SectionIndex, elf,
 };
 
 use crate::file::{Headers, ObjectFile};
@@ -62,12 +63,14 @@ fn patches(file: &ElfFile64<LE>, code: u64, placed: Option<(usize, u64)>) -> Vec
         let relocated = |(offset, relocation): (u64, object::Relocation)| {
             let RelocationTarget::Symbol(symbol) = relocation.target() else { return None };
             let value = value_of(file.symbol_by_index(symbol).ok()?)?.wrapping_add_signed(relocation.addend());
-            let origin = match relocation.kind() {
-                RelocationKind::Absolute => 0,
-                RelocationKind::Relative => address.wrapping_add(offset),
+            let (origin, bits) = match (relocation.kind(), relocation.flags()) {
+                (RelocationKind::Absolute, _) => (0, relocation.size()),
+                (RelocationKind::Relative, _) => (address.wrapping_add(offset), relocation.size()),
+                // The large code model's, which `object` has no kind for.
+                (_, RelocationFlags::Elf { r_type: elf::R_X86_64_PC64 }) => (address.wrapping_add(offset), 64),
                 _ => return None,
             };
-            Some((start.checked_add(offset as usize)?, usize::from(relocation.size() / 8), value.wrapping_sub(origin)))
+            Some((start.checked_add(offset as usize)?, usize::from(bits / 8), value.wrapping_sub(origin)))
         };
         match section.name() {
             Ok(".symtab") => patches.extend(
