@@ -25,7 +25,7 @@ SECONDS_TO_START = 10
 
 HELP = {
     "": """Explain the crash: what went wrong, which value caused it, and where that value came from.
-Usage: analyze [--json] [--all-threads] [--exe FILE] [--sysroot DIR] [--symbols DIR]
+Usage: analyze [--json | --markdown] [--all-threads] [--exe FILE] [--sysroot DIR] [--symbols DIR]
 
 Selects the frame to blame, and sets $culprit and $fault_address for use in expressions.""",
     "bt": """Print the selected thread's stack as Coroner unwinds it.
@@ -33,7 +33,7 @@ Usage: analyze bt [--json] [--all-threads]""",
     "export": """Save the report as JSON.
 Usage: analyze export FILE""",
     "load": """Show a saved report. It needs no process.
-Usage: analyze load FILE [--json] [--all-threads]""",
+Usage: analyze load FILE [--json | --markdown] [--all-threads]""",
     "hook": """Print the short diagnosis whenever the process stops on a fatal signal.
 Usage: analyze hook on|off""",
 }

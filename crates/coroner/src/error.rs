@@ -11,6 +11,7 @@ pub struct Error {
     kind: ErrorKind,
     path: PathBuf,
     reason: String,
+    is_about_a_program: bool,
 }
 
 /// The ways in which an input can be unreadable.
@@ -45,14 +46,25 @@ impl Error {
         let kind = match error {
             NotFound | PermissionDenied | Unpacking(_) | Io(_) => ErrorKind::Io,
             Folder | Empty | Binary(_) | Unrecognised(_) | ApportWithoutCore | NoStoppedThread => ErrorKind::NotADump,
+            NoCrashInText | ErrorWithoutCrash(_) | CrashWithoutTrace(_) | StackWithoutStop | NotALog => {
+                ErrorKind::NotADump
+            }
             Unsupported(_) => ErrorKind::Unsupported,
             Damaged(_) => ErrorKind::Damaged,
         };
-        Error { kind, path: path.into(), reason: error.to_string() }
+        Error { kind, path: path.into(), reason: error.to_string(), is_about_a_program: matches!(error, Binary(_)) }
+    }
+
+    pub(crate) fn from_report(path: &Path, reason: String) -> Error {
+        Error { kind: ErrorKind::Damaged, path: path.into(), reason, is_about_a_program: false }
+    }
+
+    pub(crate) fn is_about_a_program(&self) -> bool {
+        self.is_about_a_program
     }
 
     fn invalid_option(path: &Path, reason: String) -> Result<(), Error> {
-        Err(Error { kind: ErrorKind::InvalidOption, path: path.into(), reason })
+        Err(Error { kind: ErrorKind::InvalidOption, path: path.into(), reason, is_about_a_program: false })
     }
 
     pub(crate) fn unless_present(path: &Path, role: &str, is_right: fn(&Path) -> bool) -> Result<(), Error> {

@@ -20,10 +20,12 @@ mod saved;
 
 use std::path::{Path, PathBuf};
 
+use dump::Input;
 pub use error::{Error, ErrorKind};
 pub use report::{
     Access, Activity, Address, Annotation, Crash, Culprit, Cycle, Dump, Field, FoundBy, Frame, Gap, Instruction, Julia,
-    Kind, Llvm, Module, Passed, Process, Report, Role, Rustc, Source, Symbols, Text, Thread, Variable, Warning,
+    Kind, Llvm, Markdown, Module, Passed, Process, Report, Role, Rustc, Source, Symbols, Text, Thread, Variable,
+    Warning,
 };
 use symbols::{Search, Store};
 
@@ -71,11 +73,39 @@ impl Analyzer {
 
     /// A damaged dump gives a partial report with warnings. Only an unreadable one is an error.
     pub fn analyze(&self, dump: impl AsRef<Path>) -> Result<Report, Error> {
-        let path = dump.as_ref();
-        let dump = dump::Dump::open(path).map_err(|error| Error::from_dump(path, &error))?;
+        self.report(dump.as_ref(), Input::open(dump.as_ref()), None)
+    }
+
+    /// Joins the dump's registers and memory with the frames in a log of the same crash, like `--log`.
+    pub fn analyze_with_log(&self, dump: impl AsRef<Path>, log: impl AsRef<Path>) -> Result<Report, Error> {
+        self.report(dump.as_ref(), Input::open(dump.as_ref()), Some((log.as_ref(), Input::open(log.as_ref()))))
+    }
+
+    /// For the command line, where `-` is stdin and an input may be reports that were saved.
+    fn reports(&self, path: &Path, log: Option<&Path>) -> Result<Vec<Report>, Error> {
+        let open = |path: &Path| if path == "-" { Input::read(std::io::stdin()) } else { Input::open(path) };
+        let input = open(path);
+        match input.as_ref().ok().and_then(|input| input.with_text(saved::parse).ok()??) {
+            Some(_) if log.is_some() => {
+                Err(Error::from_report(path, "this is a saved report; --log needs the dump".into()))
+            }
+            Some(saved) => saved.map_err(|reason| Error::from_report(path, reason)),
+            None => Ok(vec![self.report(path, input, log.map(|log| (log, open(log))))?]),
+        }
+    }
+
+    fn report(&self, path: &Path, input: Opened, log: Option<(&Path, Opened)>) -> Result<Report, Error> {
+        let mut dump = input.and_then(Input::into_dump).map_err(|error| Error::from_dump(path, &error))?;
+        if let Some((log_path, log)) = log {
+            let log =
+                log.and_then(|log| log.log(dump.process.pid)).map_err(|error| Error::from_dump(log_path, &error))?;
+            pipeline::join(&mut dump, log, path.parent(), &self.store);
+        }
         Ok(pipeline::report(&dump, path.parent(), &self.store))
     }
 }
+
+type Opened = Result<Input, dump::Error>;
 
 impl std::fmt::Debug for Analyzer {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {

@@ -2,22 +2,33 @@
 
 use std::path::Path;
 
-use dump::Bytes;
+use dump::Input;
+use serde::Deserialize;
 
 use crate::Report;
 
-/// The reports in a file: one, or one a line.
+/// The reports in a file.
 pub(crate) fn reports(path: &Path) -> Result<Vec<Report>, String> {
-    let bytes = Bytes::map_regular_file(path).map_err(|error| format!("cannot read it: {error}"))?;
-    let refusal = |reason: &dyn std::fmt::Display| format!("this is not a report from `analyze --json` ({reason})");
-    let text = dump::text(&bytes).ok_or_else(|| refusal(&"it is not text"))?;
-    let reports: Result<Vec<Report>, _> = serde_json::Deserializer::from_str(&text).into_iter().collect();
-    match reports.map_err(|error| refusal(&error))? {
-        reports if reports.is_empty() => Err(refusal(&"it is empty")),
-        reports if reports.iter().any(|report| report.schema_version == 0) => Err(refusal(&"it has no schema_version")),
-        reports if reports.iter().any(|report| report.schema_version > report::SCHEMA_VERSION) => {
+    let input = path.is_file().then(|| Input::open(path)).ok_or("cannot read it: there is no such file")?;
+    let found = input.and_then(|input| input.with_text(parse)).map_err(|error| error.to_string())?;
+    found.flatten().unwrap_or(Err("this is not a report from `analyze --json`".into()))
+}
+
+/// One report, one a line, or an array of them. `None` if the text is something else.
+pub(crate) fn parse(text: &str) -> Option<Result<Vec<Report>, String>> {
+    let text = text.trim_start();
+    // Nothing of a report comes before its first key but brackets.
+    (text.trim_start_matches(['[', ' ', '\t', '\r', '\n']).starts_with('{') && text.contains("\"schema_version\""))
+        .then_some(())?;
+    let mut json = serde_json::Deserializer::from_str(text);
+    let reports =
+        if text.starts_with('[') { Vec::<Report>::deserialize(&mut json) } else { json.into_iter().collect() };
+    Some(match reports {
+        Err(error) => Err(format!("this is not a report from `analyze --json`, or it is damaged ({error})")),
+        Ok(reports) if reports.iter().any(|report| report.schema_version == 0) => return None,
+        Ok(reports) if reports.iter().any(|report| report.schema_version > report::SCHEMA_VERSION) => {
             Err("a later release saved it; upgrade Coroner".into())
         }
-        reports => Ok(reports),
-    }
+        Ok(reports) => Ok(reports),
+    })
 }

@@ -10,6 +10,7 @@ mod i386;
 mod instruction;
 mod memory;
 mod named;
+mod quoted;
 mod registers;
 mod signal;
 mod x86_64;
@@ -20,6 +21,7 @@ pub use expr::{Condition, Expr, Op, extend};
 pub use i386::I386;
 pub use instruction::{Access, Direction, Effect, Flow, Instruction, Listing};
 pub use memory::{Memory, little_endian};
+pub use quoted::{Quoted, QuotedAccess};
 pub use registers::{Reg, RegSet, Registers};
 pub use signal::{SignalFrame, Trap};
 pub use x86_64::{X86_64, X86_64_WINDOWS};
@@ -88,6 +90,9 @@ pub struct Cpu {
 }
 
 const LONGEST_INSTRUCTION: usize = 15;
+
+/// The CPU of a log that does not say. Nothing is decoded, and any address may be valid.
+pub static UNKNOWN: Cpu = Cpu { name: "", word: 8, link: None, sign_bit: 63, ..arm::UNDECODED };
 
 impl Cpu {
     /// The name of a register, as the disassembly spells it.

@@ -23,6 +23,7 @@ pub(crate) enum Use {
     Itself,
 }
 
+#[derive(Default)]
 pub(crate) struct Finding {
     /// With frames still as positions.
     pub culprit: report::Culprit,

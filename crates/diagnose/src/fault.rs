@@ -8,6 +8,9 @@ use unwind::Stack;
 
 use crate::symptom::{self, Defect, Examination, Symptom};
 
+/// How many frames lie between a call that sends a signal and the system call.
+const DEEPEST_SENDER: usize = 6;
+
 pub(crate) struct Fault {
     /// The frame that it interrupted.
     pub frame: usize,
@@ -24,6 +27,9 @@ impl Fault {
     /// The outermost fault on the stack is the first. `None` for a snapshot.
     pub fn original(space: &AddressSpace, stack: &Stack) -> Option<Fault> {
         let last = space.dump.stop?;
+        if space.dump.is_only_a_log() {
+            return Some(of_log(space, stack, last));
+        }
         if let Some(exception) = &space.dump.exception {
             return Some(Fault { direction: exception.direction, ..of_exception(space, stack, last) });
         }
@@ -59,7 +65,7 @@ impl Fault {
             Stop { address: stop.address.filter(|&address| address != 0 || stop.cause != Cause::Misaligned), ..stop };
         let is_memory_fault = matches!(stop.signal, Signal::Segmentation | Signal::Bus);
         let Examination { instruction, symptom } = match stop.cause {
-            Cause::SentBy(_) => Examination { instruction: None, symptom: None },
+            Cause::Sent | Cause::SentBy(_) => Examination { instruction: None, symptom: None },
             _ if !stop.signal.is_fault() => Examination { instruction: None, symptom: None },
             Cause::Kernel | Cause::Diagnosed(_) if let Some(trap) = trap_before(space, registers, stop) => {
                 Examination { instruction: Some(trap), symptom: Some(Symptom::Trap) }
@@ -105,9 +111,34 @@ fn of_exception(space: &AddressSpace, stack: &Stack, stop: Stop) -> Fault {
     }
 }
 
+/// A log has no registers but the program counter, so only its names show that a handler passed a signal on.
+fn of_log(space: &AddressSpace, stack: &Stack, stop: Stop) -> Fault {
+    let calls = |frame: usize, wanted: &[&str]| {
+        let names = stack
+            .frames
+            .iter()
+            .skip(frame)
+            .take(DEEPEST_SENDER)
+            .filter_map(|it| space.locate(it.site()).pop()?.function);
+        names.into_iter().any(|name| wanted.contains(&name.trim_start_matches('_')))
+    };
+    let is_passed_on = |&frame: &usize| match stop.signal {
+        _ if space.dump.log.as_ref().is_some_and(|log| log.is_from_handler) => true,
+        Signal::Abort => calls(frame, &["abort"]),
+        _ => calls(0, &["raise", "gsignal", "kill", "pthread_kill"]),
+    };
+    let frame = stack.signals.last().map(|(frame, _)| *frame).filter(is_passed_on).unwrap_or(0);
+    let mut registers = Registers::default();
+    let interrupted = stack
+        .frames
+        .get(frame)
+        .filter(|_| space.dump.threads[0].listed.iter().take(frame + 1).all(|it| !it.follows_cut));
+    registers.set(Reg::PC, interrupted.and_then(|it| space.dump.real(it.address)));
+    Fault::new(space, frame, &registers, stop)
+}
+
 /// The names of the functions that a signal would be sent from, if `frame` were sending one.
 fn senders(space: &AddressSpace, stack: &Stack, frame: usize) -> Vec<Option<String>> {
-    const DEEPEST: usize = 6;
     let outside =
         stack.frames.iter().skip(frame + 1).take_while(|frame| frame.found_by != unwind::FoundBy::SignalFrame);
     stack
@@ -115,7 +146,7 @@ fn senders(space: &AddressSpace, stack: &Stack, frame: usize) -> Vec<Option<Stri
         .get(frame)
         .into_iter()
         .chain(outside)
-        .take(DEEPEST)
+        .take(DEEPEST_SENDER)
         .map(|frame| space.symbol_at(frame.site()).map(|symbol| symbol.name))
         .collect()
 }

@@ -51,7 +51,7 @@ pub(crate) fn judge(scene: &Scene, fault: &Fault) -> Verdict {
         }
         (Signal::Abort, ..) => of(Kind::Abort),
         (Signal::Trap, Cause::SentBy(_), _) => of(Kind::Trap),
-        (_, Cause::SentBy(_), _) => of(Kind::Killed),
+        (_, Cause::Sent | Cause::SentBy(_), _) => of(Kind::Killed),
         (signal, ..) if !signal.is_fault() => of(Kind::Killed),
         (signal, Cause::Unknown, _) if is_in_system_call => {
             Verdict { instruction: None, ..of(if signal == Signal::Trap { Kind::Trap } else { Kind::Killed }) }

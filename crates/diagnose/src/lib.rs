@@ -4,6 +4,7 @@ mod culprit;
 mod fault;
 mod kind;
 mod library;
+mod logged;
 mod name;
 mod notes;
 mod origin;
@@ -76,8 +77,12 @@ fn restore_tail_caller(space: &AddressSpace, stack: &mut Stack, names: &mut Name
 fn explain(scene: Scene, fault: &Fault, listed: &mut Listed) -> Option<(Crash, Activity)> {
     let (space, blamed, tracer) = (scene.space, scene.blamed(), Tracer::new(scene));
     let mut verdict = Some(kind::judge(&scene, fault)).filter(|verdict| verdict.kind != Kind::NoCrash)?;
+    if space.dump.is_only_a_log() {
+        verdict = logged::refine(&scene, fault, verdict);
+    }
     let suspect = verdict.suspect.as_ref().filter(|_| space.cpu.analyses_instructions);
     let finding = suspect.and_then(|(frame, operand, usage)| culprit::find(scene, &tracer, *frame, operand, *usage));
+    let finding = finding.or_else(|| logged::culprit(&scene, fault, &verdict));
     match finding.as_ref().map(|finding| finding.is_null) {
         Some(true) => verdict.kind = Kind::NullDereference,
         Some(false) if verdict.kind == Kind::NullDereference => verdict.kind = Kind::UnmappedAddress,
@@ -134,7 +139,8 @@ fn explain(scene: Scene, fault: &Fault, listed: &mut Listed) -> Option<(Crash, A
         instruction: verdict
             .instruction
             .filter(|_| space.cpu.analyses_instructions)
-            .and_then(|instruction| origin::listed(space, instruction.address)),
+            .and_then(|instruction| origin::listed(space, instruction.address))
+            .or_else(|| logged::instruction(&scene)),
         message: abort
             .and_then(|abort| abort.message)
             .or_else(|| Some(space.dump.process.environment.hide_in(space.dump.message.as_ref()?))),

@@ -168,6 +168,9 @@ pub(crate) fn handler(scene: &Scene, fault: &Fault) -> Option<String> {
         let what = name(interrupted).map(|name| format!(", which had interrupted {name}")).unwrap_or_default();
         return Some(format!("This happened in {}{what}.", handler(interrupted)?));
     }
+    if scene.space.dump.is_only_a_log() {
+        return None;
+    }
     let (last, handler) = (scene.space.dump.stop?, handler(fault.frame).unwrap_or("a signal handler".into()));
     if scene.space.dump.exception.is_some() {
         return Some(format!("Then {handler} ran, and the dump was made there."));

@@ -125,6 +125,15 @@ impl<'a> Scene<'a> {
             }
             Owner::Program if frame < self.hooks_end && self.functions(frame)[depth].0.file.is_some() => Role::Handler,
             Owner::Program if frame < self.hooks_end => Role::Runtime,
+            // A log may not say which library an unnamed frame is in.
+            Owner::Program
+                if frame < self.runtime_end
+                    && module(frame).is_none()
+                    && self.functions(frame)[depth].0.function.is_none()
+                    && self.space.dump.is_only_a_log() =>
+            {
+                Role::Runtime
+            }
             Owner::Program if frame >= self.runtime_end || module(frame) != module(self.runtime_end) => Role::Program,
             _ => Role::Runtime,
         }

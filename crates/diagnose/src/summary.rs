@@ -11,6 +11,7 @@ use unwind::{End, FoundBy};
 use crate::culprit::Finding;
 use crate::fault::Fault;
 use crate::kind::{Verdict, is_bad_return};
+use crate::logged;
 use crate::scene::{Position, Scene};
 use crate::symptom::Symptom;
 
@@ -29,7 +30,11 @@ impl Summary<'_> {
     /// What happened, where, and why.
     pub fn sentence(&self) -> String {
         let detail = self.detail().map(|detail| format!(": {detail}")).unwrap_or_default();
-        format!("{}{}{detail}", self.what(), self.place().unwrap_or_default())
+        let what = self.what();
+        match self.place() {
+            Some(place) => format!("{what}{place}{detail}"),
+            None => format!("{}{detail}", what.trim_end_matches(',').trim_end_matches(" while")),
+        }
     }
 
     fn what(&self) -> String {
@@ -99,7 +104,9 @@ impl Summary<'_> {
             .find_map(|(location, _)| location.function.as_ref());
         match (named, self.scene.space.module_at(site)) {
             (Some(name), _) => short_name(name),
+            (None, Some(module)) if module.lacks_base => module.name().into(),
             (None, Some(module)) => format!("{}+{:#x}", module.name(), address - module.range.start),
+            (None, None) if self.scene.space.dump.real(address).is_none() => "unnamed code".into(),
             (None, None) => format!("code at {address:#x}"),
         }
     }
@@ -113,9 +120,14 @@ impl Summary<'_> {
         }
         let is_waiting = self.verdict.kind == Kind::Killed;
         let position = self.scene.blamed().or(self.scene.positions().next().filter(|_| !is_astray || is_waiting))?;
-        let is_guess = stack.frames[fault_frame..=position.frame].iter().any(|frame| frame.found_by == FoundBy::Scan)
-// A list that was made from frame pointers may lack the function that a handler interrupted.
-|| (fault_frame > 0 && stack.frames[fault_frame].found_by == FoundBy::Listed);
+        let listed = self.scene.space.dump.threads[0].listed.iter().take(position.frame + 1);
+        // A list that was made from frame pointers may lack the function that a handler interrupted.
+        let may_lack_top = fault_frame > 0
+            && stack.frames[fault_frame].found_by == FoundBy::Listed
+            && !stack.frames[fault_frame].is_exact;
+        let is_guess = may_lack_top
+            || listed.into_iter().any(|frame| frame.follows_cut)
+            || stack.frames[fault_frame..=position.frame].iter().any(|frame| frame.found_by == FoundBy::Scan);
         Some(match (is_guess, is_astray) {
             (true, _) if is_waiting => format!(" probably in {}", self.function(position)),
             (true, _) => format!(", probably under {}", self.function(position)),
@@ -147,11 +159,17 @@ impl Summary<'_> {
                 Signal::BadSystemCall if self.fault.stop.code == Some("SYS_SECCOMP") => {
                     Some("a seccomp filter forbids the system call".into())
                 }
+                Signal::Kill if space.dump.is_only_a_log() => {
+                    Some("that is usually for lack of memory, or a time limit".into())
+                }
                 _ => None,
             },
             Kind::Unknown => Some(match self.fault.stop.code {
                 Some("FPE_FLTDIV") => "floating-point division by zero, with that exception unmasked".into(),
                 Some(code) if code.starts_with("FPE_FLT") => format!("an unmasked floating-point exception, {code}"),
+                _ if space.dump.is_only_a_log() && self.fault.stop.cause != Cause::Other => {
+                    logged::meaning(&self.scene, self.fault).into()
+                }
                 None if verdict.instruction.is_some() => {
                     "its instruction cannot fault, so the signal was sent, or the binary is another build".into()
                 }

@@ -56,9 +56,9 @@ fn frame(scene: &Scene, position: Position) -> report::Frame {
     let (real, location) = (scene.stack.frames[position.frame], scene.location(position));
     let module = scene.space.module_at(real.site());
     build!(report::Frame {
-        address: Some(Address(real.address)),
+        address: scene.space.dump.real(real.address).map(Address),
         module: module.map(|module| module.name().into_owned()),
-        offset: module.map(|module| Address(real.address - module.range.start)),
+        offset: module.filter(|module| !module.lacks_base).map(|module| Address(real.address - module.range.start)),
         function: location.function.clone(),
         file: location.file.clone(),
         line: location.line,

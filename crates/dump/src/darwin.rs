@@ -150,3 +150,16 @@ impl Mach {
 pub(crate) fn code_address_mask(cpu: &Cpu, address_bits: u32) -> u64 {
     if cpu.signs_pointers { (1 << address_bits) - 1 } else { u64::MAX }
 }
+
+/// A signal and its `si_code`. On arm64, xnu gives every SIGSEGV the code 2 and every SIGBUS the code 1.
+pub(crate) fn stop(signal: Signal, code: Option<i32>) -> Stop {
+    let (code, cause) = match (signal, code) {
+        (Signal::Segmentation, Some(1)) => (Some("SEGV_MAPERR"), Cause::Unmapped),
+        (Signal::Segmentation, Some(2)) => (Some("SEGV_ACCERR"), Cause::Refused),
+        (Signal::Bus, Some(1)) => (Some("BUS_ADRALN"), Cause::Refused),
+        (Signal::Bus, Some(2)) => (Some("BUS_ADRERR"), Cause::Refused),
+        (Signal::Arithmetic, Some(7)) => (Some("FPE_INTDIV"), Cause::IntegerDivision),
+        _ => (None, Cause::Unknown),
+    };
+    Stop { signal, code, cause, address: None }
+}

@@ -16,8 +16,22 @@ pub enum Error {
     Empty,
     #[error("this is {0}, not a core dump; pass the core, and name a program with --exe only if it is not found")]
     Binary(&'static str),
-    #[error("this is {0}, not a core dump; pass a core, a minidump or an Apple crash report, plain or compressed")]
+    #[error(
+        "this is {0}, not a core dump; pass a core, a minidump, an Apple crash report or a log, plain or compressed"
+    )]
     Unrecognised(&'static str),
+    #[error("this is text with no crash in it; pass a core dump, a crash report, or a log with the trace of a signal")]
+    NoCrashInText,
+    #[error(
+        "no crash in this text, only the fatal error \"{0}\"; no fault ended the process, so there is no core to capture"
+    )]
+    ErrorWithoutCrash(String),
+    #[error("no crash trace in this text, only \"{0}\"; capture the crash with `analyze run -- COMMAND`")]
+    CrashWithoutTrace(String),
+    #[error("no crash in this text, only a stack; include the line above it that names the signal")]
+    StackWithoutStop,
+    #[error("this is not text; --log takes what the crashed program printed")]
+    NotALog,
     #[error("this apport report holds no core dump; run `ulimit -c unlimited` and crash again")]
     ApportWithoutCore,
     #[error("no thread is stopped; interrupt the process first")]

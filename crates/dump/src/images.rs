@@ -18,6 +18,8 @@ pub struct Image {
     pub breakpad: Option<(String, String)>,
     /// Whether it is the executable.
     pub is_main: bool,
+    /// Whether `range` only covers its frames, so that they cannot be looked up in its file.
+    pub lacks_base: bool,
 }
 
 /// A frame that the crashed system unwound.
@@ -31,10 +33,21 @@ pub struct ListedFrame {
     pub labels: Vec<Label>,
     /// Whether a signal handler was called on top of it.
     pub is_interrupted: bool,
+    /// Whether `address` is the instruction that was about to run, rather than the one after a call.
+    pub is_exact: bool,
+    /// Whether frames are missing before it.
+    pub follows_cut: bool,
+}
+
+impl ListedFrame {
+    /// An address inside the instruction that the frame is at.
+    pub fn site(&self) -> u64 {
+        self.address.wrapping_sub(u64::from(!self.is_exact))
+    }
 }
 
 /// What the crashed system called a function, and where in its source the frame was.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 #[expect(missing_docs, reason = "a name and a place")]
 pub struct Label {
     pub function: Option<String>,

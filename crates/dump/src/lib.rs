@@ -10,6 +10,7 @@ mod images;
 mod input;
 pub mod linux;
 pub mod live;
+mod log;
 mod macho_core;
 mod mappings;
 mod minidump;
@@ -17,6 +18,7 @@ mod paged;
 mod segments;
 mod stop;
 mod text;
+mod windows;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -28,8 +30,8 @@ pub use elf_core::{CoreImage, NT_ARM_PAC_MASK, Siginfo, ThreadImage, cpu_of_elf}
 pub use environment::Environment;
 pub use error::{Error, Warning};
 pub use images::{Image, Label, ListedFrame};
-use input::Format;
-pub use input::decompress;
+pub use input::{Input, decompress};
+pub use log::Log;
 pub use macho_core::{cpu_of_macho, macho_header};
 pub use mappings::{MappedFile, Mapping, Mappings, Permissions, Presence, Unlisted};
 pub use minidump::registers as minidump_registers;
@@ -66,6 +68,8 @@ pub struct Dump {
     pub code_address_mask: u64,
     /// What came of the stop.
     pub fate: Fate,
+    /// What a log of the crash says, where that is the input or was joined to it.
+    pub log: Option<Log>,
     /// What was wrong with the input.
     pub warnings: Vec<Warning>,
 }
@@ -139,6 +143,7 @@ impl Dump {
             loader: LoaderHints::default(),
             code_address_mask: u64::MAX,
             fate: Fate::Ended,
+            log: None,
             warnings: Vec::new(),
         }
     }
@@ -162,21 +167,29 @@ impl Dump {
         matches!(self.os, "macos" | "ios")
     }
 
+    /// Whether a log is all that there is.
+    pub fn is_only_a_log(&self) -> bool {
+        self.format == "text-log"
+    }
+
+    /// `address`, unless it stands in for one that a log does not give.
+    pub fn real(&self, address: u64) -> Option<u64> {
+        (self.log.is_none() || !log::STAND_INS.contains(&address)).then_some(address)
+    }
+
+    /// Takes over a log of the same crash. `frames` are the crashed thread's, from both.
+    pub fn join(&mut self, log: Dump, frames: Vec<ListedFrame>) {
+        self.mappings.add(log::stand_in_code());
+        self.images.extend(log.images.iter().filter(|image| log.real(image.range.start).is_none()).cloned());
+        self.threads[0].listed = frames;
+        self.message = self.message.take().or(log.message);
+        // The dump has the instruction itself, and its own idea of where the fault was.
+        self.log = log.log.map(|log| Log { instruction: None, is_from_handler: false, ..log });
+    }
+
     /// Reads the dump at `path`, whose format and compression are recognised by content.
     pub fn open(path: &Path) -> Result<Dump, Error> {
-        let mut warnings = Vec::new();
-        let (format, file) = input::open(path, &mut warnings)?;
-        let mut dump = match format {
-            Format::ElfCore => elf_core::read(file),
-            Format::MachOCore => macho_core::read(file),
-            Format::Minidump => minidump::read(file),
-            Format::Text => {
-                let bytes = Bytes::map(&file)?;
-                text(&bytes).and_then(|text| apple_report::read(&text)).unwrap_or(Err(Error::Unrecognised("text")))
-            }
-        }?;
-        dump.warnings.splice(..0, warnings);
-        Ok(dump)
+        Input::open(path)?.into_dump()
     }
 }
 

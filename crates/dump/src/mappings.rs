@@ -142,6 +142,11 @@ impl Mappings {
         }
     }
 
+    pub(crate) fn add(&mut self, mapping: Mapping) {
+        self.sorted.push(mapping);
+        *self = Mappings::new(std::mem::take(&mut self.sorted), std::mem::take(&mut self.unlisted));
+    }
+
     /// Whether every mapping is listed.
     pub fn is_complete(&self) -> bool {
         matches!(self.unlisted, Unlisted::Unmapped)

@@ -37,6 +37,8 @@ pub enum Cause {
     Unknown,
     /// The process with this id sent it. It may be the crashed one.
     SentBy(u64),
+    /// Some process sent it.
+    Sent,
     /// The kernel raised it and gave no details.
     Kernel,
     /// Nothing is mapped at the address.

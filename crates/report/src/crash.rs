@@ -12,6 +12,8 @@ records! {
         pub kind: Kind,
         /// The answer in one line.
         pub summary: String,
+        /// A readable line that is equal for the same bug, across runs, builds and machines. Null for a snapshot.
+        pub signature: Option<String>,
         /// The signal, such as `SIGSEGV`.
         pub signal: Option<String>,
         /// Its `si_code`, such as `SEGV_MAPERR`, or the exception's code, such as `KERN_INVALID_ADDRESS`.

@@ -1,8 +1,11 @@
-//! The report: its types, which are the JSON, and its text view.
+//! The report: its types, which are the JSON, its text and Markdown views, signatures and groups.
 
 mod activity;
 mod address;
 mod crash;
+mod group;
+mod markdown;
+mod signature;
 mod text;
 mod thread;
 mod vocabulary;
@@ -10,8 +13,11 @@ mod vocabulary;
 pub use activity::{Activity, Julia, Llvm, Rustc};
 pub use address::Address;
 pub use crash::{Crash, Culprit, Field, Instruction, Passed, Source};
+pub use group::{Group, Sighting, groups};
+pub use markdown::Markdown;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+pub use signature::{asserted, signature};
 pub use text::{Part, Text, clipped, printable, short_name};
 pub use thread::{Cycle, Frame, Gap, Thread, Variable};
 pub use vocabulary::{Access, FoundBy, Kind, Role, Symbols};
@@ -65,11 +71,13 @@ records! {
 
     /// What kind of dump it was.
     pub struct Dump {
-        /// `elf-core`, `macho-core`, `minidump`, `apple-report`, or `live` for a process in a debugger.
+        /// `elf-core`, `macho-core`, `minidump`, `apple-report`, `text-log`, or `live` for a process in a debugger.
         pub format: String,
-        /// `linux`, `android`, `macos`, `ios` or `windows`.
+        /// `linux`, `android`, `macos`, `ios` or `windows`. Absent if a log does not say.
+        #[serde(skip_serializing_if = "String::is_empty")]
         pub os: String,
-        /// `x86_64`, `aarch64`, `i386` or `arm`.
+        /// `x86_64`, `aarch64`, `i386` or `arm`. Absent if a log does not say.
+        #[serde(skip_serializing_if = "String::is_empty")]
         pub arch: String,
     }
 
@@ -142,5 +150,10 @@ impl Report {
     /// The report as people read it.
     pub fn text(&self) -> Text<'_> {
         Text::new(self)
+    }
+
+    /// The report as the body of a public issue, without arguments, strings from memory, or folders.
+    pub fn markdown(&self) -> Markdown<'_> {
+        Markdown(self)
     }
 }

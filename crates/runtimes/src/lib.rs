@@ -125,7 +125,7 @@ pub fn unnamed_code(space: &AddressSpace, address: u64) -> dump::Warning {
         }
         Some(_) => "no JIT registered it through GDB's JIT interface",
     };
-    let advice = if is_julia { " Julia's own trace on stderr may have the names." } else { "" };
+    let advice = if is_julia { " Pass Julia's own trace with --log FILE for their names." } else { "" };
     dump::Warning {
         code: "unnamed-jit-code",
         message: format!("Frames in generated code have no names, because {reason}.{advice}"),
@@ -134,7 +134,10 @@ pub fn unnamed_code(space: &AddressSpace, address: u64) -> dump::Warning {
 
 /// Why the thread aborted or trapped, if a runtime made it.
 pub fn explain(scene: &Scene) -> Option<Abort> {
-    RUNTIMES.iter().find_map(|runtime| runtime.explain(scene))
+    let abort = RUNTIMES.iter().find_map(|runtime| runtime.explain(scene))?;
+    let printed =
+        scene.space.dump.message.clone().filter(|_| abort.message.is_none() && scene.space.dump.log.is_some());
+    Some(if printed.is_some() { Abort::new(abort.kind, printed) } else { abort })
 }
 
 /// What the runtimes were working on. Their advice is added to `notes`.
@@ -155,6 +158,11 @@ impl Call<'_> {
 
     fn is_in(&self, libraries: &[&str]) -> bool {
         self.module.is_some_and(|module| libraries.iter().any(|library| module.name().starts_with(library)))
+    }
+
+    /// Whether its source folder is unknown, so that only its name says whose it is. LLDB prints no folders.
+    fn lacks_folder(&self) -> bool {
+        self.location.file.as_ref().is_none_or(|file| !file.contains(['/', '\\']))
     }
 
     fn file_contains(&self, parts: &[&str]) -> bool {
@@ -179,10 +187,11 @@ impl Scene<'_> {
 }
 
 impl Abort {
-    /// With the message's first line as its gist.
+    /// With what was asserted as its gist, or else the message's first line.
     fn new(kind: Kind, message: Option<String>) -> Abort {
         let message = message.map(|message| message.trim().to_owned()).filter(|message| !message.is_empty());
-        let gist = message.as_ref().and_then(|message| message.lines().next()).map(String::from);
+        let condition = message.as_deref().filter(|_| kind == Kind::AssertionFailure).and_then(report::asserted);
+        let gist = condition.or(message.as_ref().and_then(|message| message.lines().next())).map(String::from);
         Abort { kind, message, gist }
     }
 }

@@ -26,8 +26,9 @@ impl Runtime for Rust {
         };
         call.is_in(&["libstd-"])
             || (call.file_contains(SOURCES) && call.file_contains(&["/rustc/", "/rustlib/", "/rust/deps/"]))
+            || call.location.file.as_ref().is_some_and(|file| file.starts_with("library/"))
             || SYMBOLS.iter().any(|symbol| name.starts_with(symbol))
-            || (call.location.file.is_none() && CRATES.iter().any(|name| path.starts_with(name)) && !is_cpp(name))
+            || (call.lacks_folder() && CRATES.iter().any(|name| path.starts_with(name)) && !is_cpp(name))
     }
 
     fn is_fatal_path(&self, call: &Call) -> bool {

@@ -22,19 +22,21 @@ impl Runtime for Rustc {
 
     fn observe(&self, scene: &Scene, activity: &mut Activity, notes: &mut Vec<String>) {
         let space = scene.space;
-        let Some(driver) = space.modules().iter().find(|module| module.name().starts_with(DRIVER)) else { return };
+        let driver = space.modules().iter().find(|module| module.name().starts_with(DRIVER));
         // Linux cuts a thread's name to 15 bytes, so LLVM's own name for the module is better.
-        let from_thread = || {
-            space.dump.threads[0]
-                .name
-                .as_ref()
-                .and_then(|name| name.strip_prefix("opt ").or(name.strip_prefix("lto ")))
-                .map(String::from)
-        };
+        let thread = space.dump.threads[0].name.as_deref().unwrap_or_default();
+        let unit = thread.strip_prefix("opt ").or(thread.strip_prefix("lto ")).map(String::from);
+        let is_named =
+            space.dump.process.started_as.as_ref().is_some_and(|path| path.file_stem().is_some_and(|it| it == "rustc"));
+        if driver.is_none() && !(space.dump.is_only_a_log() && (is_named || unit.is_some())) {
+            return;
+        }
+        // Those threads run nothing else.
+        activity.llvm = activity.llvm.take().or(unit.as_ref().map(|_| report::Llvm::default()));
         let rustc = build!(report::Rustc {
             crate_name: crate_name(&space.dump.process.arguments),
-            version: version(space, driver),
-            codegen_unit: activity.llvm.as_ref().and_then(|llvm| llvm.module.clone()).or_else(from_thread),
+            version: driver.and_then(|driver| version(space, driver)).or_else(|| version_in_names(space)),
+            codegen_unit: activity.llvm.as_ref().and_then(|llvm| llvm.module.clone()).or(unit),
             proc_macro: proc_macro(scene),
         });
         if let Some(name) = &rustc.proc_macro {
@@ -77,6 +79,15 @@ fn version(space: &AddressSpace, driver: &Module) -> Option<String> {
     };
     space.binary(driver)?.0.constants().find_map(|constants| {
         memchr::memmem::find_iter(&constants, b" 20").find_map(|date| before_date(&constants, date))
+    })
+}
+
+/// rustup's LLVM is `libLLVM.so.18.1-rust-1.78.0-stable`.
+fn version_in_names(space: &AddressSpace) -> Option<String> {
+    space.modules().iter().find_map(|module| {
+        let version =
+            module.name().split_once("-rust-")?.1.trim_end_matches(".so").trim_end_matches("-stable").to_owned();
+        is_version(&version).then_some(version)
     })
 }
 

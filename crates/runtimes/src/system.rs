@@ -20,6 +20,9 @@ const PHRASES: &[(&str, Kind)] = &[
     ("LIBMALLOC", Kind::HeapCorruption),
     ("Scudo ERROR", Kind::HeapCorruption),
     ("uncaught exception", Kind::UncaughtException),
+    ("terminate called after throwing", Kind::UncaughtException),
+    (" has overflowed its stack", Kind::StackOverflow),
+    (" panicked at ", Kind::RustPanic),
     ("stack buffer overflow", Kind::StackSmashing),
     ("stack corruption detected", Kind::StackSmashing),
 ];
@@ -44,7 +47,12 @@ impl Runtime for System {
         let called = || FUNCTIONS.iter().find(|(name, _)| scene.find(&[name]).is_some());
         let kind = said.or_else(called).map(|(_, kind)| kind.clone());
         // libc may yet know more from the functions on the stack.
-        let plain = || message.as_ref().map(|_| scene.kind.clone());
+        let plain = || {
+            message
+                .as_ref()
+                .filter(|_| !scene.space.dump.is_only_a_log() || scene.space.dump.is_from_apple())
+                .map(|_| scene.kind.clone())
+        };
         Some(Abort::new(kind.or_else(plain)?, message))
     }
 }

@@ -36,8 +36,7 @@ impl<'a> AddressSpace<'a> {
     pub fn new(dump: &'a Dump, dump_folder: Option<&Path>, store: &'a Store) -> Self {
         let finder = store.finder(dump_folder);
         let modules = modules::list(Context { dump, store, finder: &finder });
-        let frames = dump.threads.iter().flat_map(|thread| thread.listed.iter().enumerate());
-        let listed = frames.map(|(index, frame)| (frame.address.wrapping_sub(u64::from(index > 0)), frame)).collect();
+        let listed = dump.threads.iter().flat_map(|thread| &thread.listed).map(|frame| (frame.site(), frame)).collect();
         AddressSpace { dump, cpu: dump.cpu, store, finder, modules, generated: Generated::new(Vec::new()), listed }
     }
 

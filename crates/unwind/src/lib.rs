@@ -5,13 +5,15 @@
 mod fold;
 mod foreign;
 mod guess;
+mod join;
 mod listed;
 mod rules;
 mod tail_call;
 mod walker;
 
-use cpu::{Registers, SignalFrame};
+use cpu::{Reg, Registers, SignalFrame};
 pub use fold::{Cycle, Folded, Gap, fold};
+pub use join::join;
 use rustc_hash::FxHashMap;
 use symbols::AddressSpace;
 use walker::Walker;
@@ -106,10 +108,11 @@ pub fn stacks(space: &AddressSpace) -> Vec<Stack> {
     let walk = |(index, thread): (usize, &dump::Thread)| {
         let states_kept = if index == 0 { STATES_KEPT } else { 0 };
         let stack = match &foreign {
+            _ if thread.registers.get(Reg::PC).is_none() => Stack::default(),
             Some(foreign) => foreign.walk(&thread.registers, states_kept),
             None => walker.walk(&thread.registers, states_kept),
         };
-        if thread.listed.is_empty() { stack } else { stack.continued_by_list(thread) }
+        if thread.listed.is_empty() && !thread.is_list_cut { stack } else { stack.continued_by_list(thread) }
     };
     space.dump.threads.iter().enumerate().map(walk).collect()
 }

@@ -13,9 +13,9 @@ impl Stack {
             pairs.take_while(|(own, listed)| own.address == listed.address && own.found_by != FoundBy::Scan).count();
         self.frames.truncate(agreed);
         self.states.retain(|&frame, _| frame < agreed);
-        self.signals.clear();
+        self.signals.retain(|(frame, _)| *frame < agreed);
         for (index, listed) in thread.listed.iter().enumerate().skip(agreed) {
-            self.frames.push(Frame { address: listed.address, is_exact: index == 0, found_by: FoundBy::Listed });
+            self.frames.push(Frame { address: listed.address, is_exact: listed.is_exact, found_by: FoundBy::Listed });
             let without_registers =
                 || (index, SignalFrame { registers: Registers::default(), siginfo: None, trap: None });
             self.signals.extend(listed.is_interrupted.then(without_registers));

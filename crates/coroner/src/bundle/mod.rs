@@ -88,6 +88,7 @@ impl Bundle {
             self.remove_core();
         }
         writeln!(self.new_file("report.json")?, "{}", serde_json::to_string(report)?)?;
+        self.new_file("report.md")?.write_all(report.markdown().to_string().as_bytes())?;
         self.new_file("report.txt")?.write_all(report.text().to_string().as_bytes())
     }
 

@@ -9,6 +9,7 @@ use anstream::{AutoStream, ColorChoice};
 use clap::{Args, Parser, Subcommand};
 use report::Part;
 
+use super::group::Group;
 use super::options::{Places, View};
 use super::plugin::{self, Debugger};
 use crate::{Analyzer, Options, Report};
@@ -61,6 +62,8 @@ enum Command {
     /// Add the `analyze` command to gdb and lldb for good
     #[command(subcommand)]
     Plugin(Plugin),
+    /// Group dumps, logs and saved reports by bug, the most frequent first
+    Group(Group),
     /// Print the JSON Schema of --json
     Schema,
 }
@@ -85,9 +88,12 @@ enum Plugin {
 
 #[derive(Args)]
 struct Explain {
-    /// A core dump, plain or compressed, or an apport .crash file
+    /// A core, a minidump, an Apple or apport crash report, a log or a saved report; `-` is stdin
     #[arg(value_name = "DUMP", required = true)]
     dumps: Vec<PathBuf>,
+    /// What the program printed as it crashed, for the names that the dump lacks
+    #[arg(long, value_name = "FILE")]
+    log: Option<PathBuf>,
     #[command(flatten)]
     places: Places,
     #[command(flatten)]
@@ -124,6 +130,7 @@ pub fn main() -> ExitCode {
             plugin::install(folder).inspect_err(|error| fail(error)).map_or(Ok(()), |lines| writeln!(out, "{lines}"))
         }
         Some(Command::Plugin(Plugin::Serve { .. })) => plugin::serve(),
+        Some(Command::Group(group)) => group.run(&mut out, &mut fail),
         Some(Command::Schema) => writeln!(out, "{}", Report::schema()),
         None => cli.explain.run(&mut out, &mut fail),
     };
@@ -144,12 +151,17 @@ impl Explain {
         let colour = AutoStream::choice(&io::stdout()) != ColorChoice::Never;
         let mut separator = "";
         for dump in &self.dumps {
-            let Ok(report) = analyzer.analyze(dump).inspect_err(|error| fail(error)) else { continue };
-            if self.dumps.len() > 1 && !self.view.json {
-                writeln!(out, "{separator}==> {} <==", report::printable(&dump.to_string_lossy()))?;
-                separator = "\n";
+            let reports =
+                analyzer.reports(dump, self.log.as_deref()).inspect_err(|error| fail(error)).unwrap_or_default();
+            for report in &reports {
+                if self.dumps.len().max(reports.len()) > 1 && !self.view.json {
+                    // A file's name is no part of a public issue.
+                    let title = format!("==> {} <==", report::printable(&dump.to_string_lossy()));
+                    writeln!(out, "{separator}{}", if self.view.markdown { "---" } else { &title })?;
+                    separator = "\n";
+                }
+                self.view.write(out, report, Part::Whole, colour)?;
             }
-            self.view.write(out, &report, Part::Whole, colour)?;
             out.flush()?;
         }
         Ok(())

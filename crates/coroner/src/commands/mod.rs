@@ -5,8 +5,10 @@ mod afterwards;
 mod analyze;
 #[cfg(unix)]
 mod bitcode;
+mod group;
 mod options;
 mod plugin;
+mod progress;
 #[cfg(unix)]
 mod replay;
 #[cfg(unix)]

@@ -26,6 +26,9 @@ pub(super) struct View {
     /// Print JSON, one report a line
     #[arg(long)]
     pub json: bool,
+    /// Print the body of a public issue, without arguments, string values or folders
+    #[arg(long, conflicts_with = "json")]
+    pub markdown: bool,
     /// Show every thread and every frame in the text report
     #[arg(long)]
     all_threads: bool,
@@ -45,6 +48,8 @@ impl View {
         if self.json {
             serde_json::to_writer(&mut *out, report)?;
             writeln!(out)
+        } else if self.markdown {
+            write!(out, "{}", report.markdown())
         } else {
             write!(out, "{}", part.of(report.text().all_threads(self.all_threads).colour(colour)))
         }

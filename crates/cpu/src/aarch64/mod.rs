@@ -3,6 +3,7 @@
 mod decode;
 mod extensions;
 mod load_store;
+pub(crate) mod quoted;
 mod signal;
 
 use crate::{Cpu, Reg, RegSet, expr};

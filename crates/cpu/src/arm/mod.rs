@@ -7,7 +7,9 @@ const SP: Reg = Reg(13);
 const LR: Reg = Reg(14);
 
 /// 32-bit Arm.
-pub static ARM: Cpu = Cpu {
+pub static ARM: Cpu = UNDECODED;
+
+pub(crate) const UNDECODED: Cpu = Cpu {
     name: "arm",
     word: 4,
     sp: SP,

@@ -1,6 +1,7 @@
 //! x86-64.
 
 pub(crate) mod decode;
+pub(crate) mod quoted;
 pub(crate) mod signal;
 
 use crate::{Cpu, Reg, RegSet, expr};

@@ -155,6 +155,7 @@ impl ListedThread {
 
     fn finish(mut self, cpu: &Cpu, mask: u64) -> Thread {
         let mut registers = cpu.named_registers(|name| self.registers.get(name).copied());
+        self.frames.iter_mut().take(1).for_each(|frame| frame.is_exact = true);
         self.frames.iter_mut().skip(1).for_each(|frame| frame.address &= mask);
         registers.set(Reg::PC, registers.get(Reg::PC).or(self.frames.first().map(|frame| frame.address)));
         let is_list_cut = self.is_cut || self.frames.len() >= MOST_LISTED_FRAMES;

@@ -8,7 +8,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::Path;
 
-use crate::{Error, Warning};
+use crate::{Bytes, Dump, Error, Warning, apple_report, elf_core, log, macho_core, minidump};
 pub use compression::decompress;
 
 /// Enough of the start to recognise any format.
@@ -20,7 +20,7 @@ const MACH_O_CORE: u8 = 4;
 
 type Stream<'a> = Box<dyn BufRead + Send + 'a>;
 
-pub(crate) enum Format {
+enum Format {
     ElfCore,
     MachOCore,
     Minidump,
@@ -40,14 +40,58 @@ impl Format {
     }
 }
 
-/// A plain file is read in place. Anything else is streamed into a temporary file.
-pub(crate) fn open(path: &Path, warnings: &mut Vec<Warning>) -> Result<(Format, File), Error> {
-    let file = File::open(path)?;
-    let metadata = file.metadata()?;
-    if metadata.is_dir() {
-        return Err(Error::Folder);
+/// An input that has been unwrapped.
+pub struct Input {
+    format: Format,
+    file: File,
+    warnings: Vec<Warning>,
+}
+
+impl Input {
+    /// A plain file is read in place. Anything else is streamed into a temporary file.
+    pub fn open(path: &Path) -> Result<Input, Error> {
+        let file = File::open(path)?;
+        match file.metadata()? {
+            metadata if metadata.is_dir() => Err(Error::Folder),
+            metadata => unwrap(Box::new(BufReader::new(&file)), metadata.is_file().then_some(&file)),
+        }
     }
-    let mut stream: Stream = Box::new(BufReader::new(&file));
+
+    /// Reads `stream` to its end.
+    pub fn read(stream: impl Read + Send) -> Result<Input, Error> {
+        unwrap(Box::new(BufReader::new(stream)), None)
+    }
+
+    /// What `read` makes of it, if it is text.
+    pub fn with_text<T>(&self, read: impl FnOnce(&str) -> T) -> Result<Option<T>, Error> {
+        let bytes = matches!(self.format, Format::Text).then(|| Bytes::map(&self.file)).transpose()?;
+        Ok(bytes.as_deref().and_then(crate::text).map(|text| read(&text)))
+    }
+
+    /// The dump that it is, or that it has inside it.
+    pub fn into_dump(self) -> Result<Dump, Error> {
+        let mut dump = match self.format {
+            Format::ElfCore => elf_core::read(self.file),
+            Format::MachOCore => macho_core::read(self.file),
+            Format::Minidump => minidump::read(self.file),
+            Format::Text => {
+                let read = |text: &str| apple_report::read(text).unwrap_or_else(|| log::read(text, None));
+                self.with_text(read)?.unwrap_or(Err(Error::NoCrashInText))
+            }
+        }?;
+        dump.warnings.splice(..0, self.warnings);
+        Ok(dump)
+    }
+
+    /// The crash that it is a log of. Where it has several, that of the process `pid`.
+    pub fn log(&self, pid: Option<u64>) -> Result<Dump, Error> {
+        self.with_text(|text| log::read(text, pid))?.unwrap_or(Err(Error::NotALog))
+    }
+}
+
+/// `regular` is the file that `stream` reads, where that can be read in place.
+fn unwrap(mut stream: Stream, regular: Option<&File>) -> Result<Input, Error> {
+    let mut warnings = Vec::new();
     for wrappers in 0..=MOST_WRAPPERS {
         let mut sample = Vec::new();
         match stream.by_ref().take(SAMPLE).read_to_end(&mut sample) {
@@ -57,12 +101,16 @@ pub(crate) fn open(path: &Path, warnings: &mut Vec<Warning>) -> Result<(Format, 
         }
         if let Some(format) = Format::of(&sample) {
             let most = if matches!(format, Format::Text) { LONGEST_TEXT } else { u64::MAX - 1 };
-            let file = match wrappers == 0 && metadata.is_file() {
-                true => file.try_clone()?,
-                false => spool::to_temporary_file(Box::new(stream.take(most + 1)), warnings)?,
+            let file = match regular.filter(|_| wrappers == 0) {
+                Some(file) => file.try_clone()?,
+                None => spool::to_temporary_file(Box::new(stream.take(most + 1)), &mut warnings)?,
             };
             let is_too_long = file.metadata()?.len() > most;
-            return if is_too_long { Err(Error::Unrecognised("text of over 256 MiB")) } else { Ok((format, file)) };
+            return if is_too_long {
+                Err(Error::Unrecognised("text of over 256 MiB"))
+            } else {
+                Ok(Input { format, file, warnings })
+            };
         }
         stream = match compression::Format::of(&sample) {
             Some(format) => Box::new(BufReader::new(format.decoder(stream))),

@@ -61,6 +61,12 @@ pub fn stop(signal: Signal, code: i32, first_field: u64) -> Stop {
     Stop { signal, code: Some(name), cause, address: None }
 }
 
+/// A signal and its `si_code`, with no address and no sender.
+pub(crate) fn stop_without_details(signal: Signal, code: Option<i32>) -> Stop {
+    let stop = code.map_or(signal.into(), |code| stop(signal, code, 0));
+    Stop { cause: if stop.cause == Cause::SentBy(0) { Cause::Sent } else { stop.cause }, address: None, ..stop }
+}
+
 /// Reads a stop reason such as `signal SIGSEGV: address not mapped to object (fault address: 0x18)`.
 pub fn described_by_lldb(signal: Signal, description: &str) -> Option<Stop> {
     const PHRASES: [(&str, i32); 8] = [

@@ -124,6 +124,7 @@ impl Layout {
     fn describe(self, dump: &mut Dump) {
         if dump.is_from_apple() {
             let image = |(index, it): (usize, &LoadedImage)| Image {
+                lacks_base: false,
                 path: it.path.clone(),
                 range: it.base..it.base,
                 id: it.id.as_deref().and_then(id_from_hex),

@@ -1,11 +1,11 @@
 //! The exception record, whose fields each system and each writer uses in its own way.
 
-use cpu::{Direction, Reg};
+use cpu::Reg;
 use minidump::format::MINIDUMP_EXCEPTION;
 use minidump::{CrashReason, MinidumpException, MinidumpSystemInfo};
 
 use crate::darwin::{EXC_CRASH, Mach};
-use crate::{Cause, Diagnosis, Dump, Exception, Signal, Stop, linux};
+use crate::{Cause, Diagnosis, Dump, Exception, Signal, Stop, linux, windows};
 
 /// The codes with which Crashpad, on Windows and on a Mac, marks a dump that the program only asked for.
 const SIMULATED: [u32; 2] = [0x0517_a7ed, 0x4350_7378];
@@ -33,7 +33,7 @@ pub(super) fn interpret(exception: &MinidumpException, system: &MinidumpSystemIn
             _ => Mach::new(record.exception_code.into(), record.exception_flags.into(), Some(address)),
         });
     } else {
-        let (stop, direction) = of_windows(record.exception_code, parameters, address, dump.cpu.word);
+        let (stop, direction) = windows::stop(record.exception_code, parameters, address, dump.cpu.word);
         let reason = exception.get_crash_reason(system.os, system.cpu);
         let described = reason.to_string();
         let name = match reason {
@@ -69,43 +69,4 @@ fn of_linux(record: &MINIDUMP_EXCEPTION, address: u64, pc: Option<u64>) -> Optio
         }
         code => linux::stop(signal, code as i32, address),
     })
-}
-
-/// The nearest thing to a signal. The codes are those of `ntstatus.h`.
-fn of_windows(code: u32, parameters: &[u64], address: u64, word: u8) -> (Stop, Option<Direction>) {
-    const FAST_FAIL_STACK_COOKIE_CHECK_FAILURE: u64 = 2;
-    let stop = |signal: Signal, cause| Stop { cause, ..signal.into() };
-    let diagnosed = |diagnosis| stop(Signal::Abort, Cause::Diagnosed(diagnosis));
-    let direction = parameters.first().map(|kind| match kind {
-        0 => Direction::Read,
-        8 => Direction::Execute,
-        _ => Direction::Write,
-    });
-    let access = |signal, cause| {
-        let address = parameters.get(1).map(|&address| cpu::extend(address, word, false));
-        (Stop { address, ..stop(signal, cause) }, direction)
-    };
-    let stop = match code {
-        // A general protection fault has no address, and Windows reports -1.
-        0xc000_0005 if address == u64::MAX => stop(Signal::Segmentation, Cause::Kernel),
-        0xc000_0005 => return access(Signal::Segmentation, Cause::Refused),
-        0xc000_0006 => return access(Signal::Bus, Cause::NoBacking),
-        0x8000_0001 => return access(Signal::Segmentation, Cause::Forbidden),
-        0xc000_00fd => return access(Signal::Segmentation, Cause::Diagnosed(Diagnosis::StackOverflow)),
-        0x8000_0002 => stop(Signal::Bus, Cause::Misaligned),
-        0xc000_001d | 0xc000_0096 => stop(Signal::Illegal, Cause::Other),
-        0xc000_0094 => stop(Signal::Arithmetic, Cause::IntegerDivision),
-        0xc000_0095 => stop(Signal::Arithmetic, Cause::Diagnosed(Diagnosis::DivideOverflow)),
-        0xc000_008d..=0xc000_0093 => stop(Signal::Arithmetic, Cause::Other),
-        0x8000_0003 | 0x4000_001f => stop(Signal::Trap, Cause::Diagnosed(Diagnosis::Trap)),
-        0xc000_0374 => diagnosed(Diagnosis::HeapCorruption),
-        0xc000_0420 => diagnosed(Diagnosis::Assertion),
-        0xe06d_7363 => diagnosed(Diagnosis::UncaughtException),
-        // Every `__fastfail` has the code of a stack buffer overrun.
-        0xc000_0409 if matches!(parameters, [] | [0 | FAST_FAIL_STACK_COOKIE_CHECK_FAILURE, ..]) => {
-            diagnosed(Diagnosis::StackSmashing)
-        }
-        _ => diagnosed(Diagnosis::Abort),
-    };
-    (stop, None)
 }

@@ -115,6 +115,7 @@ fn image(module: &MinidumpModule, dump: &Dump) -> Image {
     };
     let debug_name = module.debug_file().and_then(|path| Some(path.rsplit(['/', '\\']).next()?.to_owned()));
     Image {
+        lacks_base: false,
         path: module.name.strip_suffix(" (deleted)").unwrap_or(&module.name).into(),
         range: module.base_address()..module.base_address().saturating_add(module.size()),
         id,

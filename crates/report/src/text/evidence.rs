@@ -15,7 +15,7 @@ impl Variable {
 }
 
 impl Text<'_> {
-    pub(super) fn source(&self, out: &mut Formatter) -> fmt::Result {
+    pub(crate) fn source(&self, out: &mut Formatter) -> fmt::Result {
         let place = self.report.blamed_frame().and_then(|frame| frame.file.as_ref().zip(frame.line));
         let Some(((file, line), source)) = place.zip(self.report.crash.source.as_ref()) else { return Ok(()) };
         let caution = if source.modified { "  (changed since the build)" } else { "" };
@@ -24,7 +24,7 @@ impl Text<'_> {
         self.line(out, &[(QUIET, &format!("  {line} | ")), (STRONG, &source.text.replace('\t', "    "))])
     }
 
-    pub(super) fn disassembly(&self, out: &mut Formatter) -> fmt::Result {
+    pub(crate) fn disassembly(&self, out: &mut Formatter) -> fmt::Result {
         let crash = &self.report.crash;
         let Some(faulting) = &crash.instruction else { return Ok(()) };
         let origin = crash.culprit.as_ref().map_or(&[][..], |culprit| &culprit.origin);
@@ -86,7 +86,7 @@ impl Text<'_> {
         })
     }
 
-    pub(super) fn locals(&self, out: &mut Formatter) -> fmt::Result {
+    pub(crate) fn locals(&self, out: &mut Formatter) -> fmt::Result {
         let Some(locals) = self.report.blamed_frame().map(|frame| &frame.locals).filter(|locals| !locals.is_empty())
         else {
             return Ok(());

@@ -60,7 +60,7 @@ pub fn clipped(text: &str, longest: usize) -> String {
     text.char_indices().nth(longest).map_or_else(|| text.into(), |(end, _)| format!("{}…", &text[..end]))
 }
 
-fn file_name(path: &str) -> &str {
+pub(crate) fn file_name(path: &str) -> &str {
     path.rsplit(['/', '\\']).next().unwrap_or(path)
 }
 
@@ -97,7 +97,7 @@ impl<'a> Text<'a> {
     }
 
     /// `shop (pid 812), SIGSEGV (SEGV_MAPERR): 4-byte read at 0x18, field `zip` of struct address`
-    fn facts(&self) -> String {
+    pub(crate) fn facts(&self) -> String {
         let Report { process, crash, .. } = self.report;
         let mut facts = file_name(process.executable.as_deref().unwrap_or("process")).to_owned();
         let Activity { rustc, julia, .. } = &self.report.runtime;
@@ -120,6 +120,11 @@ impl<'a> Text<'a> {
         let field = crash.field.as_ref();
         facts.extend(field.map(|field| format!(", field `{}` of {}", field.name, short_name(&field.parent))));
         facts
+    }
+
+    /// What the runtimes were doing.
+    pub(crate) fn findings(&self) -> impl Iterator<Item = String> {
+        self.julia().into_iter().chain(self.activity())
     }
 
     fn julia(&self) -> Vec<String> {
@@ -148,7 +153,7 @@ impl<'a> Text<'a> {
             None => llvm.module.as_ref().map(|module| format!(", in module {module}")),
         });
         line.extend(krate.map(|name| format!(" of crate {name}")));
-        (*llvm != Llvm::default() || krate.is_some()).then_some(line)
+        (*llvm != Llvm::default() || rustc.is_some()).then_some(line)
     }
 }
 
@@ -180,10 +185,7 @@ impl Text<'_> {
         let crash = &self.report.crash;
         self.line(out, &[(ANSWER, &crash.summary)])?;
         self.line(out, &[(PLAIN, &self.facts())])?;
-        self.julia()
-            .into_iter()
-            .chain(self.activity())
-            .try_for_each(|activity| self.line(out, &[(FINDING, &activity)]))?;
+        self.findings().try_for_each(|activity| self.line(out, &[(FINDING, &activity)]))?;
         if let Some(message) = crash.message.as_ref().filter(|message| !crash.summary.contains(*message)) {
             message.lines().take(LONGEST_MESSAGE).try_for_each(|line| self.line(out, &[(FINDING, line)]))?;
         }

@@ -19,13 +19,17 @@ enum Row {
 }
 
 impl Text<'_> {
-    pub(super) fn stacks(&self, out: &mut Formatter) -> fmt::Result {
-        let threads = &self.report.threads;
-        let crashed = self.report.crashed_thread();
-        if let Some(thread) = crashed {
-            let title = if threads.len() > 1 { format!("Stack of {}", ids(&[thread])) } else { "Stack".into() };
-            self.stack(out, &title, thread, self.report.crash.frame)?;
-        }
+    pub(crate) fn crashed_stack(&self, out: &mut Formatter) -> fmt::Result {
+        let Some(thread) = self.report.crashed_thread() else { return Ok(()) };
+        let is_alone =
+            self.report.threads.len() == 1 && (thread.name.is_none() || self.report.dump.format != "text-log");
+        let title = if is_alone { "Stack".into() } else { format!("Stack of {}", ids(&[thread])) };
+        self.stack(out, &title, thread, self.report.crash.frame)
+    }
+
+    pub(crate) fn stacks(&self, out: &mut Formatter) -> fmt::Result {
+        let (threads, crashed) = (&self.report.threads, self.report.crashed_thread());
+        self.crashed_stack(out)?;
         let groups = with_equal_stacks(threads.iter().filter(|thread| Some(thread.id) != self.report.crash.thread_id));
         if self.all_threads || (crashed.is_none() && groups.len() == 1) {
             return groups

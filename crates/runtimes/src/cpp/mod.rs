@@ -38,7 +38,7 @@ const TERMINATE: &[&str] = &[
 impl Runtime for Cpp {
     fn owns(&self, _: &AddressSpace, call: &Call) -> bool {
         // A program may specialise a template of `std`, and then the file is its own.
-        let is_foreign = call.location.file.is_none() || call.name().starts_with("__");
+        let is_foreign = call.lacks_folder() || call.name().starts_with("__");
         call.is_in(LIBRARIES)
             || call.file_contains(&["/libstdc++-v3/", "/libsupc++/", "/include/c++/", "-linux-gnu/c++/"])
             || (is_foreign && NAMES.iter().any(|name| call.name().starts_with(name)))

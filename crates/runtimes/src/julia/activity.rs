@@ -19,8 +19,15 @@ const MOST_ARGUMENTS: u64 = 256;
 
 pub(super) fn of(scene: &Scene, notes: &mut Vec<String>) -> Option<Julia> {
     let space = scene.space;
-    let runtime = super::library(space, "libjulia-internal")?;
-    let mut julia = build!(Julia { version: version(&runtime.name()), expression: expression(scene, runtime) });
+    let (runtime, log) =
+        (super::library(space, "libjulia-internal"), space.dump.log.as_ref().filter(|log| log.is_julia));
+    if runtime.is_none() && log.is_none() {
+        return None;
+    }
+    let mut julia = build!(Julia {
+        version: log.and_then(|log| log.julia_version.clone()).or_else(|| version(&runtime?.name())),
+        expression: runtime.and_then(|runtime| expression(scene, runtime)).or_else(|| log?.expression.clone()),
+    });
     if *scene.kind == Kind::NonCanonicalAddress && (scene.stop.signal, scene.stop.cause) == (Signal::Bus, Cause::Kernel)
     {
         notes.push("Julia prints this as \"signal 7 (128): Bus error\". It is a wild pointer, not a problem with a file or with alignment.".into());

@@ -17,7 +17,7 @@ pub(crate) use code::JuliaCode;
 pub(crate) struct Julia;
 
 /// The interpreter, and what starts it.
-const PLUMBING_FILES: &[&str] = &["/interpreter.c", "/toplevel.c", "/jlapi.c", "/loader_exe.c", "/loader_lib.c"];
+const PLUMBING_FILES: &[&str] = &["interpreter.c", "toplevel.c", "jlapi.c", "loader_exe.c", "loader_lib.c"];
 /// What lies between a call and its method. The runtime's own copy of an exported function starts with `i`.
 const PLUMBING: &[&str] = &[
     "jl_apply",
@@ -41,21 +41,26 @@ pub(crate) fn library<'a>(space: &'a AddressSpace, name: &str) -> Option<&'a Mod
     space.modules().iter().find(|module| module.name().starts_with(name))
 }
 
+fn is_in_log(space: &AddressSpace) -> bool {
+    space.dump.log.as_ref().is_some_and(|log| log.is_julia)
+}
+
 /// The REPL and `-e` give their code these names.
 fn is_source(file: &str) -> bool {
     file.ends_with(".jl") || file.ends_with("none") || file.contains("REPL[")
 }
 
 impl Runtime for Julia {
-    fn owns(&self, _: &AddressSpace, call: &Call) -> bool {
-        let name = call.name();
-        // Base's files are named relative to its folder, and those that a user loads in full.
-        let is_library =
-            |file: &String| file.ends_with(".jl") && (!file.starts_with('/') || file.contains("/share/julia/"));
-        call.location.file.as_ref().is_some_and(is_library)
+    fn owns(&self, space: &AddressSpace, call: &Call) -> bool {
+        let (name, file) = (call.name(), call.location.file.as_deref().unwrap_or_default().replace('\\', "/"));
+        // Base's files are named relative to its folder, and those that a user loads in full. People shorten those.
+        let is_in_full = file.starts_with(['/', '~', '$', '…']) || file.starts_with("...") || file.contains(":/");
+        let is_in_runtime = call.is_in(&["libjulia", "julia"]) || (call.module.is_none() && is_in_log(space));
+        (file.ends_with(".jl") && (!is_in_full || file.contains("/share/julia/")))
             || WRAPPERS.iter().any(|prefix| name.starts_with(prefix))
-            || (call.is_in(&["libjulia", "julia"])
-                && (call.file_contains(PLUMBING_FILES) || PLUMBING.contains(&name.strip_prefix('i').unwrap_or(name))))
+            || (is_in_runtime
+                && (PLUMBING_FILES.contains(&file.rsplit('/').next().unwrap_or_default())
+                    || PLUMBING.contains(&name.strip_prefix('i').unwrap_or(name))))
     }
 
     fn explain(&self, _: &Scene) -> Option<Abort> {

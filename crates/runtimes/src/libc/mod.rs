@@ -48,6 +48,23 @@ fn library<'a>(space: &'a AddressSpace) -> Option<&'a symbols::Module> {
     space.modules().iter().find(|module| LIBRARIES.iter().any(|name| module.name().starts_with(name)))
 }
 
+/// gdb names no library for a frame that has a source file. glibc's are relative to its tree.
+fn is_known_without_library(call: &Call) -> bool {
+    const FOLDERS: [&str; 9] = [
+        "./malloc/",
+        "./nptl/",
+        "./libio/",
+        "./stdlib/",
+        "./stdio-common/",
+        "./assert/",
+        "./debug/",
+        "../sysdeps/",
+        "../csu/",
+    ];
+    let file = call.location.file.as_deref().unwrap_or_default();
+    FOLDERS.iter().any(|folder| file.starts_with(folder)) || (functions::is_one(call.name()) && !file.ends_with(".jl"))
+}
+
 impl Runtime for Libc {
     fn owns(&self, space: &AddressSpace, call: &Call) -> bool {
         let may_be_linked_in = || {
@@ -62,6 +79,7 @@ impl Runtime for Libc {
             || call.name() == "_start"
             || call.name().starts_with("__aarch64_")
             || may_be_linked_in()
+            || (call.module.is_none() && space.dump.is_only_a_log() && is_known_without_library(call))
     }
 
     fn owns_callees(&self, call: &Call) -> bool {
@@ -69,7 +87,7 @@ impl Runtime for Libc {
     }
 
     fn explain(&self, scene: &Scene) -> Option<Abort> {
-        let message = abort_message::read(scene);
+        let message = abort_message::read(scene).or_else(|| scene.space.dump.message.clone());
         let starts = |starts: &[&str]| {
             message.as_ref().is_some_and(|message| starts.iter().any(|start| message.starts_with(start)))
         };
@@ -91,10 +109,7 @@ impl Runtime for Libc {
             let passed = || {
                 assertion.filter(|call| call.name() == "__assert_fail").and_then(|call| scene.string_argument(call, 0))
             };
-            let abort = Abort::new(Kind::AssertionFailure, message.or_else(passed));
-            let condition =
-                abort.message.as_ref().and_then(|text| text.split_once("Assertion `")?.1.strip_suffix("' failed."));
-            return Some(Abort { gist: condition.map(String::from).or(abort.gist.clone()), ..abort });
+            return Some(Abort::new(Kind::AssertionFailure, message.or_else(passed)));
         }
         message.is_some().then(|| Abort::new(Kind::Abort, message))
     }

@@ -24,6 +24,7 @@ pub(super) fn modules(context: Context) -> Vec<Module> {
         let mut module = Module {
             id: image.id.clone().or(found.id.clone()),
             is_main: image.is_main,
+            lacks_base: image.lacks_base,
             breakpad: image.breakpad.clone(),
             ..found
         };

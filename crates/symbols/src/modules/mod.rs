@@ -26,6 +26,8 @@ pub struct Module {
     pub id: Option<Vec<u8>>,
     /// Whether it is the executable.
     pub is_main: bool,
+    /// Whether `range` only covers its frames, as in a log. Then it has no file.
+    pub lacks_base: bool,
     /// The address of its dynamic section, where the link map gives it.
     dynamic: Option<u64>,
     /// Its name and id in a Breakpad store, where the dump gives them.
@@ -58,11 +60,12 @@ const JIT: &str = "[jit]";
 pub(crate) fn list(context: Context) -> Vec<Module> {
     let Context { dump, .. } = context;
     let lists_files = dump.mappings.from(0).iter().any(|mapping| mapping.file.is_some());
-    let mut modules = match (dump.images.is_empty(), lists_files) {
-        (false, _) => listed::modules(context),
-        (true, true) => file_list::modules(context),
-        (true, false) => link_map::modules(context),
+    let mut modules = match (dump.is_only_a_log() || dump.images.iter().any(|image| !image.lacks_base), lists_files) {
+        (true, _) => Vec::new(),
+        (false, true) => file_list::modules(context),
+        (false, false) => link_map::modules(context),
     };
+    modules.extend(listed::modules(context));
     if let Some(mapping) = dump.loader.vdso.and_then(|base| dump.mappings.at(base)) {
         modules.retain(|module| module.range.start != mapping.range.start);
         modules.push(Module::new(dump, Path::new(VDSO).into(), mapping.range.clone()));
@@ -75,7 +78,17 @@ impl Module {
     fn new(dump: &Dump, path: Arc<Path>, range: Range<u64>) -> Module {
         let id = Headers::build_id_in_memory(&*dump.memory, range.start);
         let is_main = dump.loader.entry.is_some_and(|entry| range.contains(&entry));
-        Module { path, range, id, is_main, dynamic: None, breakpad: None, os: dump.os, outcome: OnceLock::new() }
+        Module {
+            path,
+            range,
+            id,
+            is_main,
+            lacks_base: false,
+            dynamic: None,
+            breakpad: None,
+            os: dump.os,
+            outcome: OnceLock::new(),
+        }
     }
 
     /// The code section of `object` that holds `address`.
@@ -126,7 +139,11 @@ impl Module {
         };
         !self.is_main
             && match self.os {
-                "macos" | "ios" => starts(&["/usr/lib/", "/System/"]) || path.ends_with("/dyld_sim"),
+                // A log may give just the name.
+                "macos" | "ios" => {
+                    starts(&["/usr/lib/", "/System/", "libsystem_", "libdyld.", "libc++", "libobjc.", "dyld"])
+                        || path.ends_with("/dyld_sim")
+                }
                 "android" => starts(&["/system/", "/apex/"]),
                 "windows" => path.to_ascii_lowercase().contains(":\\windows\\"),
                 _ => false,
@@ -139,7 +156,7 @@ impl Module {
     }
 
     pub(crate) fn binary(&self, context: Context) -> Option<&Binary> {
-        self.outcome.get_or_init(|| self.find(context)).binary.as_deref()
+        (!self.lacks_base).then(|| self.outcome.get_or_init(|| self.find(context)))?.binary.as_deref()
     }
 
     /// Whether the binary in use is known to be the very one that ran.
@@ -265,7 +282,7 @@ pub fn warnings(modules: &[&Module]) -> Vec<Warning> {
     let names: Vec<_> =
         binaries.iter().filter_map(|binary| Some(binary.path()?.file_name()?.to_string_lossy())).collect();
     let reason = match binaries.iter().all(|binary| binary.file.build_id.is_some()) {
-        true => "the core holds no build id to compare",
+        true => "the dump holds no build id to compare",
         false => "there is no build id to compare (-Wl,--build-id adds one)",
     };
     let message = format!(

@@ -22,7 +22,9 @@ pub(super) fn compare(module: &Module, file: &ObjectFile, dump: &Dump, is_named:
     let moved = |address: u64| address.wrapping_add(bias);
     let dynamic = headers.all(Purpose::Dynamic).next().map(|segment| moved(segment.address));
     let how = match (&module.id, &file.build_id) {
-        _ if headers.cpu.is_none_or(|cpu| cpu.name != dump.cpu.name) => "it is for another CPU".into(),
+        _ if headers.cpu.is_none_or(|cpu| ![cpu.name, cpu::UNKNOWN.name].contains(&dump.cpu.name)) => {
+            "it is for another CPU".into()
+        }
         _ if file.link_edit().is_some() != dump.is_from_apple() || dump.os == "windows" => {
             "it is for another system".into()
         }
@@ -31,6 +33,7 @@ pub(super) fn compare(module: &Module, file: &ObjectFile, dump: &Dump, is_named:
         (Some(wanted), None) if stand_in_ids(file).any(|made| is_same_id(wanted, &made)) => return Verdict::Plausible,
         (Some(wanted), Some(found)) => format!("its build id is {}, not {}", hex(found), hex(wanted)),
         (Some(wanted), None) => format!("it lacks the build id {}", hex(wanted)),
+        (None, _) if calls_differ(module, file, dump) => "the stack does not fit its code".into(),
         (None, _) if first_page_differs(dump, base, file, is_named) => "its first page differs".into(),
         (None, _) if module.is_main && dump.loader.entry.is_some_and(|entry| entry != moved(headers.entry)) => {
             "its entry point differs".into()
@@ -75,6 +78,18 @@ fn code_differs(module: &Module, file: &ObjectFile, dump: &Dump) -> bool {
         Some(dump.memory.bytes(pc, COMPARED)? != (segment.address, &*bytes).bytes(in_file, COMPARED)?)
     };
     differs() == Some(true)
+}
+
+/// A log has only return addresses. In the right file, each of them follows a call.
+fn calls_differ(module: &Module, file: &ObjectFile, dump: &Dump) -> bool {
+    let follows_call = |address: u64| {
+        let in_file = address.wrapping_sub(file.headers.bias(module.range.start));
+        let (segment, bytes) = file.segment_at(in_file.wrapping_sub(1))?;
+        file.headers.cpu?.calls_before(&(segment.address, &*bytes), in_file).pop()
+    };
+    let mut returns =
+        dump.threads[0].listed.iter().filter(|frame| !frame.is_exact && module.range.contains(&frame.address));
+    dump.is_only_a_log() && returns.any(|frame| follows_call(frame.address).is_none())
 }
 
 fn first_page_differs(dump: &Dump, base: u64, file: &ObjectFile, is_named: bool) -> bool {

@@ -3,6 +3,7 @@
 mod folder_index;
 mod sysroot;
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
@@ -88,6 +89,7 @@ impl Finder {
             let folders = self.dump_folder.as_deref().into_iter().chain(symbols.iter().map(PathBuf::as_path));
             paths.extend(folders.map(|folder| folder.join(name)));
             paths.extend(symbols.iter().filter(|file| file.ends_with(name)).cloned());
+            paths.extend(in_rust_toolchains(name));
         }
         paths
     }
@@ -180,4 +182,14 @@ impl Finder {
         paths.retain(|path| seen.insert(path.clone()));
         paths
     }
+}
+
+/// rustc's libraries have their build in their names, so the same ones may be here under another home folder.
+fn in_rust_toolchains(name: &OsStr) -> Vec<PathBuf> {
+    let text = name.to_string_lossy();
+    let is_rustcs = text.starts_with("librustc_driver-") || text.starts_with("libstd-") || text.contains("-rust-1.");
+    let home =
+        || std::env::var_os("RUSTUP_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".rustup")));
+    let toolchains = is_rustcs.then(home).flatten().and_then(|home| home.join("toolchains").read_dir().ok());
+    toolchains.into_iter().flatten().flatten().map(|toolchain| toolchain.path().join("lib").join(name)).collect()
 }

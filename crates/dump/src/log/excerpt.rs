@@ -1,0 +1,99 @@
+//! The lines around a crash, without what a CI system, a terminal or a quotation has put on each.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use super::pattern;
+
+/// A longer line is cut. A command line of rustc can take tens of kilobytes.
+const LONGEST_LINE: usize = 256 << 10;
+
+// A pasted log has often lost its escape characters, or shows them. Buildkite's timestamps are escapes too.
+pattern!(ESCAPE = r"(?:\x1b|\^\[|␛|\x{fffd})\[[0-9;?]*[A-Za-z]|\[[0-9][0-9;]*m|\x1b[\]_][^\x07\x1b\n]*(?:\x07|\x1b\\)");
+pattern!(
+    CUT = r"^[\[(<#/ ]*(?:(?:\.\.\.|…|⋮)|(?i:snip|cut|truncated|omitted)\b)|^[\[(<].*(?i:omitted|truncated|skipped)"
+);
+
+pub(super) fn without_colours(text: &str) -> Cow<'_, str> {
+    ESCAPE.replace_all(text, "")
+}
+
+/// Whether someone has written this in place of the lines that they left out.
+pub(super) fn is_cut(line: &str) -> bool {
+    CUT.is_match(line)
+}
+
+pub(super) fn is_fence(line: &str) -> bool {
+    line.starts_with("```") || line.starts_with("~~~")
+}
+
+/// Iterates over the lines after a header.
+#[derive(Clone)]
+pub(super) struct Excerpt<'a> {
+    pub whole: &'a str,
+    /// From the end of the last crash to the header's line.
+    before: &'a str,
+    /// What stands before the header on its line. It shows what stands before the others.
+    prefix: &'a str,
+    rest: &'a str,
+}
+
+impl<'a> Excerpt<'a> {
+    pub fn around(whole: &'a str, header: Range<usize>, earliest: usize) -> Self {
+        let start = whole[earliest..header.start].rfind(['\n', '\r']).map_or(earliest, |at| earliest + at + 1);
+        let rest = whole[header.end..].split_once(['\n', '\r']).map_or("", |(_, rest)| rest);
+        Excerpt { whole, before: &whole[earliest..start], prefix: &whole[start..header.start], rest }
+    }
+
+    /// How far the text has been read.
+    pub fn end(&self) -> usize {
+        self.whole.len() - self.rest.len()
+    }
+
+    /// The lines before the header that are not blank, nearest first.
+    pub fn earlier(&self) -> impl Iterator<Item = &'a str> {
+        self.before.rsplit(['\n', '\r']).map(|line| self.bare(line)).filter(|line| !line.is_empty())
+    }
+
+    /// Takes off as many of the prefix's words as the line has. Their numbers and their spacing may differ.
+    fn bare(&self, line: &'a str) -> &'a str {
+        let is_digit = |c: char| c.is_ascii_digit();
+        let without = |mut word: &str, line: &'a str| {
+            let mut line = line.trim_start();
+            while let Some(first) = word.chars().next() {
+                (word, line) = match is_digit(first) {
+                    true => (
+                        word.trim_start_matches(is_digit),
+                        line.trim_start().strip_prefix(is_digit)?.trim_start_matches(is_digit),
+                    ),
+                    false => (&word[first.len_utf8()..], line.strip_prefix(first)?),
+                };
+            }
+            Some(line)
+        };
+        let mut line = &line[..line.floor_char_boundary(LONGEST_LINE)];
+        for word in self.prefix.split_whitespace() {
+            let Some(rest) = without(word, line) else { break };
+            line = rest;
+        }
+        line.trim()
+    }
+}
+
+impl<'a> Iterator for Excerpt<'a> {
+    type Item = &'a str;
+
+    /// The next line that is not blank.
+    fn next(&mut self) -> Option<&'a str> {
+        while !self.rest.is_empty() {
+            let (line, rest) = self.rest.split_once(['\n', '\r']).unwrap_or((self.rest, ""));
+            self.rest = rest;
+            if let line = self.bare(line)
+                && !line.is_empty()
+            {
+                return Some(line);
+            }
+        }
+        None
+    }
+}

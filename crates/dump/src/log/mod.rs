@@ -1,0 +1,124 @@
+//! A crash inside a CI log, a pasted issue or a debugger's transcript.
+
+mod excerpt;
+mod gdb;
+mod julia;
+mod lldb;
+mod messages;
+mod rustc;
+mod trace;
+mod transcript;
+
+use std::sync::LazyLock;
+
+use cpu::Quoted;
+use regex::{Captures, Regex};
+
+use crate::{Dump, Error, Warning};
+use excerpt::Excerpt;
+use trace::Trace;
+pub(crate) use trace::{STAND_INS, stand_in_code};
+
+/// The lines that announce a crash are read this far.
+const MOST_HEADERS: usize = 256;
+
+/// What a log says, besides the stop and the frames.
+#[derive(Clone, Debug, Default)]
+pub struct Log {
+    /// Whether the process was Julia.
+    pub is_julia: bool,
+    /// The version of Julia.
+    pub julia_version: Option<String>,
+    /// Where Julia's top-level expression starts.
+    pub expression: Option<String>,
+    /// Whether the fault's own handler printed the frames, so that they start inside it.
+    pub is_from_handler: bool,
+    /// The instruction that a debugger marked, and its address.
+    pub instruction: Option<(u64, Quoted)>,
+}
+
+/// One program's way to print a crash: its first line, and what reads on from there.
+type Form = (&'static LazyLock<Regex>, fn(&Captures, &mut Excerpt) -> Option<Trace>);
+
+const FORMS: [Form; 6] = [
+    (&julia::SIGNAL, julia::after_signal),
+    (&julia::EXCEPTION, julia::after_exception),
+    (&rustc::INTERRUPTED, rustc::after_interruption),
+    (&rustc::CARGO, rustc::from_cargo),
+    (&lldb::STOP, lldb::after_stop),
+    (&gdb::STOP, gdb::after_stop),
+];
+
+/// A pattern that is compiled once, when it is first used.
+macro_rules! pattern {
+    ($name:ident = $($part:expr),+) => {
+        pub(super) static $name: std::sync::LazyLock<regex::Regex> =
+            std::sync::LazyLock::new(|| regex::Regex::new(concat!($($part),+)).expect("the pattern is valid"));
+    };
+}
+use pattern;
+
+/// The crash of the process `pid`, or else the first one that has a stack.
+pub(crate) fn read(text: &str, pid: Option<u64>) -> Result<Dump, Error> {
+    let text = excerpt::without_colours(text);
+    let mut traces = traces(&text);
+    let rank = |trace: &Trace| (pid.is_some() && trace.pid != pid, trace.depth() < 2, trace.depth() < 1);
+    let Some(best) = (0..traces.len()).min_by_key(|&index| rank(&traces[index])) else {
+        return Err(messages::instead_of_a_crash(&text));
+    };
+    let trace = traces.swap_remove(best);
+    // Julia prints some traces twice, and an issue's title may quote a first line.
+    let others = traces.iter().filter(|other| other.depth() > 1 && (other.pid.is_none() || other.pid != trace.pid));
+    let warning = Some(others.count()).filter(|&others| others > 0).map(|others| Warning {
+        code: "several-crashes",
+        message: format!(
+            "The log has {} crashes. This is the one at line {}. To see another, pass only its part.",
+            others + 1,
+            trace.line
+        ),
+    });
+    let mut dump = trace.into_dump();
+    dump.warnings.extend(warning);
+    Ok(dump)
+}
+
+fn traces(text: &str) -> Vec<Trace> {
+    let found = |(header, read): &Form| {
+        header.captures_iter(text).take(MOST_HEADERS).map(|captures| (captures, *read)).collect::<Vec<_>>()
+    };
+    let mut headers: Vec<_> = FORMS.iter().flat_map(found).collect();
+    headers.sort_by_key(|(captures, _)| captures.get_match().start());
+    let (mut traces, mut read_up_to, mut counted) = (Vec::new(), 0, (0, 1));
+    for (captures, read) in headers {
+        let header = captures.get_match().range();
+        if header.start < read_up_to {
+            continue;
+        }
+        counted =
+            (header.start, counted.1 + memchr::memchr_iter(b'\n', &text.as_bytes()[counted.0..header.start]).count());
+        let mut excerpt = Excerpt::around(text, header, read_up_to);
+        if let Some(trace) = read(&captures, &mut excerpt) {
+            let messages = messages::before(&excerpt, &trace);
+            traces.push(Trace { messages, line: counted.1, ..trace });
+            read_up_to = excerpt.end();
+        }
+    }
+    traces
+}
+
+fn text<'a>(captures: &Captures<'a>, name: &str) -> Option<&'a str> {
+    captures.name(name).map(|found| found.as_str())
+}
+
+fn decimal<T: std::str::FromStr>(captures: &Captures, name: &str) -> Option<T> {
+    text(captures, name)?.parse().ok()
+}
+
+fn hex(captures: &Captures, name: &str) -> Option<u64> {
+    u64::from_str_radix(text(captures, name)?, 16).ok()
+}
+
+/// A word as a shell needs it.
+fn quoted(word: &str) -> String {
+    shlex::try_quote(word).unwrap_or_default().into()
+}

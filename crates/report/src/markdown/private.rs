@@ -1,0 +1,116 @@
+//! What must not be made public: arguments, strings from the process's memory, and the folders that files were in.
+
+use std::collections::BTreeSet;
+
+use crate::{Kind, Report, Variable};
+
+/// A shorter argument, such as `-O` or `1`, turns up in text by chance.
+const SHORTEST_ARGUMENT: usize = 4;
+const MOST_FOLDERS: usize = 256;
+const SEPARATORS: [char; 2] = ['/', '\\'];
+/// The folders whose children are people's homes.
+const HOMES: [&str; 2] = ["home", "Users"];
+
+pub(super) fn without_values(report: &Report) -> Report {
+    let mut public = report.clone();
+    let arguments = report.process.arguments.iter().skip(1);
+    let mut secrets: Vec<_> =
+        arguments.flat_map(|it| [&**it, it.split_once('=').map_or("", |(_, value)| value)]).collect();
+    secrets.retain(|secret| secret.len() >= SHORTEST_ARGUMENT);
+    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+    let crash = &mut public.crash;
+    // An assertion's text is source code. Any other message may have been put together from values.
+    if let Some(message) = crash.message.as_mut().filter(|_| crash.kind != Kind::AssertionFailure) {
+        let hidden = without_strings(&secrets.iter().fold(message.clone(), |text, secret| text.replace(secret, "…")));
+        // The summary ends in the start of the message, and may have cut an argument in two.
+        if let Some((start, gist)) = crash.summary.split_once(": ")
+            && hidden != *message
+            && message.contains(gist.trim_end_matches('…').rsplit(": ").next().unwrap_or(gist))
+        {
+            crash.summary = format!("{start}: {}", hidden.lines().next().unwrap_or_default());
+        }
+        *message = hidden;
+    }
+    crash
+        .notes
+        .iter_mut()
+        .filter(|note| note.contains("is the text \""))
+        .for_each(|note| *note = without_strings(note));
+    let frames = public.threads.iter_mut().flat_map(|thread| &mut thread.frames);
+    frames.flat_map(|frame| frame.arguments.iter_mut().chain(&mut frame.locals)).for_each(keep_only_number);
+    public
+}
+
+fn without_strings(text: &str) -> String {
+    let text = text.replace("\\\\", "").replace("\\\"", "");
+    let parts = text.split('"').enumerate().map(|(index, part)| if index % 2 == 0 { part } else { "…" });
+    parts.collect::<Vec<_>>().join("\"")
+}
+
+/// An array or a struct may hold text in any form, so only a scalar or an address stays.
+fn keep_only_number(variable: &mut Variable) {
+    if let Some(value) = variable.value.as_mut().filter(|value| value.contains(['"', '\'', '{', '[', '(', '$'])) {
+        *value = value.split(' ').next().filter(|first| first.starts_with("0x")).unwrap_or("…").into();
+    }
+}
+
+/// Cuts each absolute path down to its file's name.
+pub(super) struct Paths {
+    /// Folders with spaces in them, whose end cannot be told from the text. The longest come first.
+    awkward: Vec<String>,
+}
+
+impl Paths {
+    pub fn of(report: &Report) -> Paths {
+        let modules =
+            report.modules.iter().flat_map(|it| [Some(&it.path), it.binary.as_ref(), it.debug_file.as_ref()]).flatten();
+        let sources = report.threads.iter().flat_map(|thread| &thread.frames).flat_map(|frame| &frame.file);
+        let expression = report.runtime.julia.iter().flat_map(|julia| &julia.expression);
+        let paths =
+            modules.chain(sources).chain(expression).chain(&report.process.executable).chain(&report.process.arguments);
+        let folders = paths.flat_map(|path| path.match_indices(SEPARATORS).map(|(at, _)| &path[..at]));
+        let folders: BTreeSet<_> = folders
+            .filter(|folder| {
+                is_absolute(folder) && folder.rsplit(SEPARATORS).next().is_some_and(|last| last.contains(ends_path))
+            })
+            .collect();
+        let mut awkward: Vec<_> = folders.into_iter().take(MOST_FOLDERS).map(String::from).collect();
+        awkward.sort_by_key(|folder| std::cmp::Reverse(folder.len()));
+        Paths { awkward }
+    }
+
+    pub fn cut(&self, text: &str) -> String {
+        let text = self.awkward.iter().fold(text.to_owned(), |text, folder| text.replace(folder, "/…"));
+        text.split_inclusive(ends_path).map(without_folders).collect()
+    }
+}
+
+fn ends_path(c: char) -> bool {
+    c.is_whitespace() || "\"'`()[]<>,=;".contains(c)
+}
+
+fn is_absolute(word: &str) -> bool {
+    let has_drive = word.starts_with(char::is_alphabetic) && matches!(word.get(1..3), Some(":\\" | ":/"));
+    has_drive
+        || word.starts_with("~/")
+        || word.starts_with("\\\\")
+        || word.starts_with("../")
+        || word.strip_prefix('/').is_some_and(|rest| rest.contains('/'))
+}
+
+fn without_folders(word: &str) -> String {
+    // A path may follow a colon, as in a list of folders or after a program's name.
+    if let Some((before, path)) =
+        word.split_once(":/").filter(|(before, path)| before.len() > 1 && !path.starts_with('/'))
+    {
+        return format!("{}:{}", without_folders(before), without_folders(&format!("/{path}")));
+    }
+    let mut parts = word.rsplit(SEPARATORS);
+    match (parts.next(), parts.next()) {
+        _ if !is_absolute(word) => word.into(),
+        (Some(name), Some(folder)) if HOMES.contains(&folder) => {
+            format!("~{}", name.matches(ends_path).collect::<String>())
+        }
+        (name, _) => name.unwrap_or_default().into(),
+    }
+}

@@ -1,0 +1,81 @@
+//! One stack from two accounts of it: a dump's, which has addresses, and a log's, which has names.
+
+use dump::{Dump, Label, ListedFrame};
+use symbols::{AddressSpace, demangle};
+
+use crate::{Frame, Stack};
+
+/// How far ahead either stack is searched for a frame that the other has too.
+const REACH: usize = 64;
+
+/// The crashed thread's frames. `None` if the log is plainly of another crash.
+pub fn join(space: &AddressSpace, stack: &Stack, log: &Dump) -> Option<Vec<ListedFrame>> {
+    let listed = |(index, frame): (usize, &Frame)| {
+        let label = |place: symbols::Location| Label { function: place.function, file: place.file, line: place.line };
+        ListedFrame {
+            address: frame.address,
+            entry: space.symbol_at(frame.site()).map(|symbol| symbol.range.start),
+            labels: space.locate(frame.site()).into_iter().map(label).collect(),
+            is_exact: frame.is_exact,
+            is_interrupted: stack.signals.iter().any(|(interrupted, _)| *interrupted == index),
+            follows_cut: false,
+        }
+    };
+    let own: Vec<_> = stack.frames.iter().enumerate().map(listed).collect();
+    let fault = |frames: &[ListedFrame]| frames.iter().rposition(|frame| frame.is_interrupted).unwrap_or(0);
+    let (handlers, mut own) = own.split_at(fault(&own));
+    let mut logged = &log.threads[0].listed[fault(&log.threads[0].listed)..];
+    // An address that the dump does not bear out is another run's.
+    let is_usable = |frame: &&ListedFrame| log.real(frame.address).is_none();
+
+    let mut joined = handlers.to_vec();
+    while !own.is_empty() || !logged.is_empty() {
+        let pairs = (0..2 * REACH).flat_map(|sum| (0..=sum).map(move |ours| (ours, sum - ours)));
+        let mut shared = pairs.filter(|&(ours, theirs)| {
+            own.get(ours).zip(logged.get(theirs)).is_some_and(|(ours, theirs)| is_same(ours, theirs))
+        });
+        let anchor = shared.next();
+        let (before_ours, before_theirs) = anchor.unwrap_or((own.len(), logged.len()));
+        let (ours, theirs) = (&own[..before_ours], &logged[..before_theirs]);
+        let is_top = joined.len() == handlers.len();
+        if is_top && anchor.is_none() && ours.first().and_then(name).is_some() && !theirs.is_empty() {
+            return None;
+        }
+        // Between two frames that both have, only equal numbers pair off. The faulting frames always do.
+        let paired = match ours.len() == theirs.len() && anchor.is_some() && !theirs.iter().any(|it| it.follows_cut) {
+            true => ours.len(),
+            false => usize::from(is_top && !ours.is_empty() && theirs.first().is_some_and(|it| !it.follows_cut)),
+        };
+        joined.extend(ours.iter().zip(theirs).take(paired).map(|(ours, theirs)| named(ours, theirs)));
+        let count = |frames: &[ListedFrame]| frames[paired..].iter().filter_map(name).count();
+        if count(theirs) > count(ours) {
+            joined.extend(ours.iter().take(usize::from(is_top && paired == 0)).cloned());
+            joined.extend(
+                theirs[paired..].iter().filter(is_usable).map(|it| ListedFrame { is_interrupted: false, ..it.clone() }),
+            );
+        } else {
+            joined.extend_from_slice(&ours[paired..]);
+        }
+        joined.extend(anchor.map(|(ours, theirs)| named(&own[ours], &logged[theirs])));
+        (own, logged) =
+            (own.get(before_ours + 1..).unwrap_or_default(), logged.get(before_theirs + 1..).unwrap_or_default());
+    }
+    Some(joined)
+}
+
+/// The real function's own name. A log may leave out the namespace and the parameters.
+fn name(frame: &ListedFrame) -> Option<String> {
+    let full = demangle(frame.labels.last()?.function.as_ref()?);
+    let unqualified = full.replace("(anonymous namespace)::", "").split(['(', '<']).next()?.rsplit("::").next()?.into();
+    Some(unqualified)
+}
+
+/// Julia prints a return address as it is, or less one.
+fn is_same(ours: &ListedFrame, theirs: &ListedFrame) -> bool {
+    ours.address.abs_diff(theirs.address) <= 1 || name(ours).is_some_and(|ours| Some(ours) == name(theirs))
+}
+
+fn named(ours: &ListedFrame, theirs: &ListedFrame) -> ListedFrame {
+    let is_better = name(theirs).is_some() && (name(ours).is_none() || name(ours) == name(theirs));
+    ListedFrame { labels: if is_better { theirs } else { ours }.labels.clone(), ..ours.clone() }
+}
