@@ -24,7 +24,7 @@ pub(crate) fn report(dump: &Dump, folder: Option<&Path>, store: &Store) -> Repor
         modules.sort_by_key(|module| module.base);
         modules.dedup();
         let of_modules =
-            symbols::warnings(&space.modules().iter().filter(|module| is_used(module)).collect::<Vec<_>>());
+            symbols::warnings(dump, &space.modules().iter().filter(|module| is_used(module)).collect::<Vec<_>>());
         let warnings = dump
             .warnings
             .iter()

@@ -49,7 +49,7 @@ fn bad_input_gets_one_line() {
     let with_machine = |machine: u8| [&core[..18], &[machine], &core[19..]].concat();
     for (contents, words) in [
         (Vec::new(), "the file is empty"),
-        (b"Segmentation fault (core dumped)\n".to_vec(), "this is text, not a core dump"),
+        (b"Segmentation fault (core dumped)\n".to_vec(), "no crash trace in this text"),
         (std::fs::read(testdata().join("shop")).unwrap(), "this is an executable or a library"),
         (b"ProblemType: Bug\nPackage: shop\n".to_vec(), "holds no core dump"),
         (b"\x28\xb5\x2f\xfd\xff\xff".to_vec(), "cannot be unpacked"),

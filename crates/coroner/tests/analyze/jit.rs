@@ -12,7 +12,7 @@ fn crash(julia: &str, script: &str) -> Option<Workshop> {
     Workshop::after(&[julia, "g++", KERNEL_CORES], &format!("{SETUP}; crash {julia} --startup-file=no -t2 {script}"))
 }
 
-/// The report, once it is known to have every Julia frame that Julia printed, in order.
+/// The report, once it is known to have every Julia frame that Julia printed, in order, and that log's signature.
 #[track_caller]
 fn with_julias_frames(julia: &str, script: &str) -> Option<Report> {
     let workshop = crash(julia, script)?;
@@ -35,6 +35,11 @@ fn with_julias_frames(julia: &str, script: &str) -> Option<Report> {
         };
         assert!(ours.any(is_same), "{name} at {file}:{line:?} is missing\n{}", report.text().all_threads(true));
     }
+    let logged = workshop.analyze("run.out", Default::default());
+    crate::json::check_against_schema(&logged);
+    check!(logged, logged.dump.format == "text-log", logged.crash.signal == report.crash.signal);
+    assert_eq!(logged.crash.signature, report.crash.signature);
+    assert_eq!(logged.runtime.julia.unwrap().expression, report.runtime.julia.as_ref().unwrap().expression);
     Some(report)
 }
 
@@ -66,6 +71,7 @@ fn dispatch_on_a_corrupt_object() {
     {
         let julia = report.runtime.julia.as_ref().unwrap();
         check!(report, julia.dispatching.as_deref() == Some("consume"), julia.invalid_argument == Some(1));
+        check!(report, report.crash.signature.as_ref().unwrap().ends_with(" | dispatch"));
     }
 }
 
@@ -81,6 +87,7 @@ fn crashes_in_the_compiler() {
             report,
             report.text().to_string().contains(&format!("Julia was compiling {method}, so that code never ran"))
         );
+        check!(report, !report.crash.signature.as_ref().unwrap().contains("gpu_only"));
     }
 }
 

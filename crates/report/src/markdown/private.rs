@@ -95,7 +95,7 @@ fn is_absolute(word: &str) -> bool {
         || word.starts_with("~/")
         || word.starts_with("\\\\")
         || word.starts_with("../")
-        || word.strip_prefix('/').is_some_and(|rest| rest.contains('/'))
+        || word.strip_prefix('/').is_some_and(|rest| rest.find('/').is_some_and(|at| at > 0))
 }
 
 fn without_folders(word: &str) -> String {

@@ -42,6 +42,11 @@ pub fn signature(report: &Report) -> Option<String> {
     let thread = report.crashed_thread().filter(|_| report.crash.kind != Kind::NoCrash)?;
     let calls = calls(thread, report.runtime.julia.is_some());
     let mut parts: Vec<String> = names(report, thread, &calls).into_iter().map(String::from).collect();
+    // A pass that was inlined into the template around it has no name but that template's argument.
+    let pass = report.runtime.llvm.as_ref().and_then(|llvm| llvm.pass.as_ref());
+    if let Some((first, pass)) = parts.first_mut().filter(|first| first.ends_with("::PassModel::run")).zip(pass) {
+        *first = format!("{pass}::run");
+    }
     if parts.is_empty() {
         let stop = report.crash.signal.as_ref().or(report.crash.exception.as_ref());
         let program = report.process.executable.as_deref().map(|path| plain::module(crate::text::file_name(path)));
@@ -94,7 +99,8 @@ fn name(frame: &Frame, is_julia: bool) -> String {
     let is_method = Class::JuliaSource.has(frame, "") || function.contains("(::") || function.starts_with("julia_");
     let name = if is_julia && is_method { plain::julia(&function) } else { plain::native(&function) };
     // Julia prints no namespace for a function that has a source file.
-    let own = name.rsplit("::").next().filter(|_| is_julia && frame.file.is_some());
+    let unqualified = if function.contains("operator()") { Some("operator()") } else { name.rsplit("::").next() };
+    let own = unqualified.filter(|_| is_julia && frame.file.is_some());
     clipped(own.unwrap_or(&name), LONGEST_PART)
 }
 
@@ -126,7 +132,12 @@ fn names<'a>(report: &Report, thread: &Thread, calls: &'a [Call]) -> Vec<&'a str
         Some(first) if first.is(Class::Compiler) => {
             top(meaningful().filter(|call| call.is(Class::Compiler)), COMPILER_FRAMES)
         }
-        _ => top(meaningful(), 1),
+        _ => {
+            let called = calls.iter().take_while(|call| !call.is_meaningful()).last();
+            let has_aborted = called.is_some_and(|call| call.is(Class::Abort))
+                && meaningful().next().is_some_and(|call| !call.is(Class::Helper));
+            top(meaningful(), 1 + usize::from(has_aborted))
+        }
     };
     if chosen.is_empty() { top(calls.iter().filter(|call| !call.name.is_empty()), COMPILER_FRAMES) } else { chosen }
 }

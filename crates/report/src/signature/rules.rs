@@ -13,6 +13,7 @@ static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| parse(include_str!("rules.t
 pub(super) enum Class {
     Plumbing,
     Helper,
+    Abort,
     Compiler,
     Collector,
     JuliaRuntime,
@@ -20,6 +21,7 @@ pub(super) enum Class {
 }
 
 enum Subject {
+    Path,
     Function,
     File,
     Module,
@@ -32,9 +34,8 @@ impl Class {
     pub fn has(self, frame: &Frame, name: &str) -> bool {
         let file = frame.file.as_ref().map(|file| file.replace('\\', "/"));
         RULES.iter().filter(|rule| rule.0 == self).any(|Rule(_, subject, pattern)| match subject {
-            Subject::Function => {
-                pattern.matches(name) || name.rsplit_once("::").is_some_and(|(_, own)| pattern.matches(own))
-            }
+            Subject::Path => pattern.matches(name),
+            Subject::Function => pattern.matches(name.rsplit("::").next().unwrap_or(name)),
             Subject::File => file.as_ref().is_some_and(|file| pattern.matches(file)),
             Subject::Module => frame.module.as_ref().is_some_and(|module| pattern.matches(module)),
         })
@@ -48,10 +49,12 @@ fn parse(text: &str) -> Vec<Rule> {
         match line.split_once(' ').unwrap_or((line, "")) {
             ("[plumbing]", _) => class = Class::Plumbing,
             ("[helper]", _) => class = Class::Helper,
+            ("[abort]", _) => class = Class::Abort,
             ("[compiler]", _) => class = Class::Compiler,
             ("[collector]", _) => class = Class::Collector,
             ("[julia-runtime]", _) => class = Class::JuliaRuntime,
             ("[julia-source]", _) => class = Class::JuliaSource,
+            ("path", pattern) => rules.push(Rule(class, Subject::Path, WildMatch::new(pattern))),
             ("function", pattern) => rules.push(Rule(class, Subject::Function, WildMatch::new(pattern))),
             ("file", pattern) => rules.push(Rule(class, Subject::File, WildMatch::new(pattern))),
             ("module", pattern) => rules.push(Rule(class, Subject::Module, WildMatch::new(pattern))),

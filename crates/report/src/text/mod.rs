@@ -153,7 +153,7 @@ impl<'a> Text<'a> {
             None => llvm.module.as_ref().map(|module| format!(", in module {module}")),
         });
         line.extend(krate.map(|name| format!(" of crate {name}")));
-        (*llvm != Llvm::default() || rustc.is_some()).then_some(line)
+        (*llvm != Llvm::default() || krate.is_some() || line.contains(", in ")).then_some(line)
     }
 }
 

@@ -276,13 +276,13 @@ impl Module {
 }
 
 /// What is wrong with these modules' files, once they have been looked for.
-pub fn warnings(modules: &[&Module]) -> Vec<Warning> {
+pub fn warnings(dump: &Dump, modules: &[&Module]) -> Vec<Warning> {
     let unverified = |module: &&Module| module.outcome.get().filter(|outcome| !outcome.is_verified)?.binary.clone();
     let binaries: Vec<_> = modules.iter().filter_map(unverified).collect();
     let names: Vec<_> =
         binaries.iter().filter_map(|binary| Some(binary.path()?.file_name()?.to_string_lossy())).collect();
-    let reason = match binaries.iter().all(|binary| binary.file.build_id.is_some()) {
-        true => "the dump holds no build id to compare",
+    let reason = match dump.is_only_a_log() || binaries.iter().all(|binary| binary.file.build_id.is_some()) {
+        true => "the input holds no build id to compare",
         false => "there is no build id to compare (-Wl,--build-id adds one)",
     };
     let message = format!(
