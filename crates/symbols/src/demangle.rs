@@ -4,7 +4,19 @@ use cpp_demangle::{DemangleOptions, Symbol};
 
 /// Demangles a Rust or C++ symbol, and drops what compilers and linkers append: `.cold`, `.llvm.123`, `@GLIBC_2.2`.
 pub fn demangle(symbol: &str) -> String {
-    demangled(symbol).unwrap_or_else(|| without_suffix(symbol).to_owned())
+    let plain = without_suffix(symbol);
+    demangled(symbol).or_else(|| half_demangled_rust(plain)).unwrap_or_else(|| plain.to_owned())
+}
+
+/// A C++ demangler splits a Rust symbol's path, and leaves its escapes and its hash: `_$LT$a..B$GT$::f::h0123456789abcdef`.
+fn half_demangled_rust(name: &str) -> Option<String> {
+    let is_hash = |digits: &str| digits.len() == 16 && digits.bytes().all(|digit| digit.is_ascii_hexdigit());
+    let unhashed = name.rsplit_once("::h").filter(|(_, digits)| is_hash(digits)).map(|(path, _)| path);
+    let path = unhashed.or((name.contains("$LT$") || name.contains("$u7b$")).then_some(name))?;
+    let parts: String = path.split("::").map(|part| format!("{}{part}", part.len())).collect();
+    let mangled = format!("_ZN{parts}E");
+    let unescaped = rustc_demangle::try_demangle(&mangled).ok().filter(|_| path.contains('$'));
+    Some(unescaped.map_or_else(|| path.into(), |rust| rust.to_string()))
 }
 
 /// Demangles the name in a C++ `type_info`.
@@ -30,7 +42,10 @@ fn without_suffix(symbol: &str) -> &str {
     let is_clone = |rest: &str| rest.split('.').next().is_some_and(|word| CLONES.contains(&word));
     let is_counter = |rest: &str| !rest.is_empty() && rest.bytes().all(|byte| byte.is_ascii_digit());
     let starts_suffix = |&(at, mark): &(usize, &str)| {
-        at > 0 && (mark == "@" || is_clone(&symbol[at + 1..]) || is_counter(&symbol[at + 1..]))
+        // In a Rust symbol, two dots stand for `::`.
+        at > 0
+            && !symbol[..at].ends_with('.')
+            && (mark == "@" || is_clone(&symbol[at + 1..]) || is_counter(&symbol[at + 1..]))
     };
     symbol.match_indices(['.', '@']).find(starts_suffix).map_or(symbol, |(at, _)| &symbol[..at])
 }
@@ -47,6 +62,12 @@ mod tests {
             ("_Z4growIiEvT_", "grow<int>(int)"),
             ("_ZN4shop4ship17h0123456789abcdefE.llvm.42", "shop::ship"),
             ("_RNvCs1234_4shop4ship", "shop::ship"),
+            ("shop::main::h0123456789abcdef", "shop::main"),
+            ("shop::main::_$u7b$$u7b$closure$u7d$$u7d$::h0123456789abcdef.llvm.42", "shop::main::{{closure}}"),
+            ("_$LT$a..llvm..B$u20$as$u20$c..D$GT$::drop::h0123456789abcdef", "<a::llvm::B as c::D>::drop"),
+            ("<a::B as c::D>::drop::h0123456789abcdef", "<a::B as c::D>::drop"),
+            ("shop::hash", "shop::hash"),
+            ("$s4shop4shipyyF", "$s4shop4shipyyF"),
             ("parse.constprop.0.isra.0", "parse"),
             ("memcpy@@GLIBC_2.14", "memcpy"),
             ("main.partition", "main.partition"),
