@@ -139,9 +139,14 @@ impl Binary {
         self.breakpad.get_or_init(find).as_ref()
     }
 
+    /// A Breakpad file counts from the start of the image, which is not 0 in a Mach-O or a fixed ELF executable.
+    fn breakpad_at(&self, address: u64) -> Option<(&SymbolFile, u64)> {
+        Some((self.breakpad()?, address.wrapping_add(self.file.headers.bias(0))))
+    }
+
     /// A Breakpad symbol file with just the function and the unwind records at `address`.
     pub fn breakpad_excerpt(&self, address: u64) -> Option<String> {
-        self.breakpad().map(|file| file.excerpt(address))
+        self.breakpad_at(address).map(|(file, offset)| file.excerpt(offset))
     }
 
     /// The DWARF for `address`, and that address in its terms.
@@ -207,7 +212,11 @@ impl Binary {
             (!symbol.range.is_empty() || start == address || reaches()).then_some(symbol)
         };
         let found = self.symbol_tables().iter().filter_map(in_table).max_by_key(|symbol| symbol.range.start);
-        found.or_else(|| self.breakpad()?.symbol_at(address))
+        found.or_else(|| {
+            let (file, offset) = self.breakpad_at(address)?;
+            let (symbol, base) = (file.symbol_at(offset)?, address.wrapping_sub(offset));
+            Some(Symbol { range: symbol.range.start.wrapping_add(base)..symbol.range.end.wrapping_add(base), ..symbol })
+        })
     }
 
     /// The symbol with this mangled name.
@@ -257,7 +266,7 @@ impl Binary {
     /// The unwind rules at `address`.
     pub fn unwind_row(&self, address: u64) -> Option<Row> {
         self.in_unwind_tables(|tables| tables.row(address))
-            .or_else(|| self.breakpad()?.row(self.file.headers.cpu?, address))
+            .or_else(|| self.breakpad_at(address).and_then(|(file, offset)| file.row(self.file.headers.cpu?, offset)))
     }
 
     fn unwind_extent(&self, address: u64) -> Option<Range<u64>> {
@@ -295,7 +304,9 @@ impl Binary {
     /// The names and lines of [`Binary::scopes`]. There is always at least one.
     pub fn locate(&self, address: u64) -> Vec<Location> {
         let from_dwarf = self.dwarf_at(address).map(|(debug_info, address)| debug_info.locate(address));
-        let mut locations = from_dwarf.or_else(|| self.breakpad().map(|file| file.locate(address))).unwrap_or_default();
+        let mut locations = from_dwarf
+            .or_else(|| self.breakpad_at(address).map(|(file, offset)| file.locate(offset)))
+            .unwrap_or_default();
         let mut real = locations.pop().unwrap_or_default();
         // gcc records no qualified name for a C++ function that is local to its file, but the symbol has one.
         if real.function.as_ref().is_none_or(|name| !name.contains([':', '(']))

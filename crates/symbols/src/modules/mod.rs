@@ -205,8 +205,10 @@ impl Module {
         // Distributions strip every library, so that is worth a word only for the program itself.
         let message = match binary.missing_files() {
             missing if !missing.is_empty() => format!(
-                "{} was not found, or is another build's, so inlined calls and variables of {} are missing.",
+                "{} {} another build's, so {} of {} are missing.",
                 missing.join(", "),
+                if missing.len() == 1 { "was not found, or is" } else { "were not found, or are" },
+                if binary.breakpad().is_some() { "variables" } else { "inlined calls and variables" },
                 self.name()
             ),
             _ if self.is_main && binary.detail() < Detail::SymbolTable => {
