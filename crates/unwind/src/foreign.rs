@@ -33,7 +33,7 @@ pub(crate) struct Walker<'a> {
 impl<'a> Walker<'a> {
     pub fn new(space: &'a AddressSpace<'a>) -> Self {
         let module = |it: &symbols::Module| {
-            MinidumpModule::new(it.range.start, (it.range.end - it.range.start) as u32, &it.name())
+            MinidumpModule::new(it.range.start, it.range.end.saturating_sub(it.range.start) as u32, &it.name())
         };
         Walker { space, modules: MinidumpModuleList::from_modules(space.modules().iter().map(module).collect()) }
     }

@@ -155,7 +155,7 @@ impl Walker<'_> {
         let link = space.cpu.link.filter(|_| frame.is_exact).and_then(|link| Some((registers.get(link)?, sp)));
         let stack_end = space.dump.mappings.at(sp).map_or(0, |stack| stack.range.end);
         let slots = (sp..top.min(stack_end)).step_by(word as usize).take(SCAN_WINDOW as usize);
-        let words = slots.map_while(|slot| Some((space.pointer(slot)?, slot + word)));
+        let words = slots.map_while(|slot| Some((space.pointer(slot)?, slot.checked_add(word)?)));
         let candidates = link.into_iter().chain(words).map(|(word, sp)| {
             let address = word & space.dump.code_address_mask;
             Candidate { address, sp, calls: self.calls(address) }

@@ -86,7 +86,8 @@ pub(crate) fn from_instructions(space: &AddressSpace, graph: &Graph, frame: Fram
             is_for_calls: false,
         });
     }
-    let rule = |offset: Option<i64>| offset.map_or(Recovery::Lost, |offset| Recovery::Saved(offset - pushed));
+    let rule =
+        |offset: Option<i64>| offset.map_or(Recovery::Lost, |offset| Recovery::Saved(offset.wrapping_sub(pushed)));
     let pushed_return = cpu.link.is_none().then_some((Reg::PC, Some(0)));
     Some(Row {
         cfa: Cfa::Offset(saved.base, saved.height.wrapping_add(pushed)),
