@@ -1,8 +1,9 @@
 //! The report's first line.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-use cpu::Direction;
+use cpu::{Direction, Memory};
 use dump::{Cause, Signal};
 use report::{Kind, short_name};
 use rustc_hash::FxHashMap;
@@ -58,7 +59,7 @@ impl Summary<'_> {
             (Kind::MisalignedAccess, _) => format!("Misaligned {lower}"),
             (Kind::StackOverflow, _) => "Stack overflow".into(),
             (Kind::DivideByZero, _) if self.fault.symptom != Some(Symptom::Divide(0)) => {
-                "Division by zero, or division overflow,".into()
+                "Division by zero or division overflow".into()
             }
             (Kind::DivideByZero, _) => "Division by zero".into(),
             (Kind::DivideOverflow, _) => "Division overflow".into(),
@@ -71,14 +72,14 @@ impl Summary<'_> {
             (Kind::RustPanic, _) => "Rust panic".into(),
             (Kind::Abort, _) => "Abort".into(),
             (Kind::Killed, Cause::SentBy(sender)) if Some(sender) == process.pid && self.fault.is_from_elsewhere => {
-                format!("Killed by {signal} from another thread or a handler while")
+                format!("Killed by {signal} from another thread or a handler")
             }
             (Kind::Killed, Cause::SentBy(sender)) if Some(sender) == process.pid => {
                 format!("The process sent itself {signal}")
             }
-            (Kind::Killed, Cause::SentBy(0)) => format!("Killed by {signal} from outside its pid namespace while"),
-            (Kind::Killed, Cause::SentBy(sender)) => format!("Killed by {signal} from process {sender} while"),
-            (Kind::Killed, _) => format!("Killed by {signal} while"),
+            (Kind::Killed, Cause::SentBy(0)) => format!("Killed by {signal} from outside its pid namespace"),
+            (Kind::Killed, Cause::SentBy(sender)) => format!("Killed by {signal} from process {sender}"),
+            (Kind::Killed, _) => format!("Killed by {signal}"),
             _ => signal.into(),
         }
     }
@@ -116,18 +117,33 @@ impl Summary<'_> {
         let is_guess = stack.frames[fault_frame..=position.frame].iter().any(|frame| frame.found_by == FoundBy::Scan)
 // A list that was made from frame pointers may lack the function that a handler interrupted.
 || (fault_frame > 0 && stack.frames[fault_frame].found_by == FoundBy::Listed);
-        Some(match (is_guess, is_astray) {
-            (true, _) if is_waiting => format!(" probably in {}", self.function(position)),
-            (true, _) => format!(", probably under {}", self.function(position)),
-            (_, true) => format!(" under {}", self.function(position)),
-            _ => format!(" in {}", self.function(position)),
-        })
+        let link = match (is_guess, is_astray) {
+            (true, _) if is_waiting => " probably in",
+            (true, _) => ", probably under",
+            (_, true) => " under",
+            _ => " in",
+        };
+        let meanwhile = if is_waiting && !self.is_sent_by_itself() { " while" } else { "" };
+        Some(format!("{meanwhile}{link} {}", self.function(position)))
+    }
+
+    fn is_sent_by_itself(&self) -> bool {
+        let is_own = |pid| self.fault.stop.cause == Cause::SentBy(pid);
+        !self.fault.is_from_elsewhere && self.scene.space.dump.process.pid.is_some_and(is_own)
+    }
+
+    /// The module that faulted, if its file would supply the instruction that the dump lacks.
+    fn binary_wanted(&self) -> Option<Cow<'_, str>> {
+        let (space, pc) = (self.scene.space, self.scene.stack.frames.get(self.fault.frame)?.address);
+        let is_readable = space.cpu.analyses_instructions && (space.dump.is_from_linux() || space.dump.is_from_apple());
+        space.module_at(pc).filter(|_| is_readable && space.integer(pc, 1).is_none()).map(|module| module.name())
     }
 
     fn detail(&self) -> Option<String> {
         let (space, verdict) = (self.scene.space, self.verdict);
+        let reason = space.dump.exception.as_ref().and_then(|exception| exception.reason.as_deref());
         match verdict.kind {
-            _ if let Some(gist) = self.gist => Some(report::clipped(gist, LONGEST_GIST)),
+            _ if let Some(gist) = reason.or(self.gist) => Some(report::clipped(gist, LONGEST_GIST)),
             _ if is_bad_return(&self.scene, verdict) => {
                 Some(format!("the return address was overwritten with {:#x}", verdict.address?))
             }
@@ -156,6 +172,9 @@ impl Summary<'_> {
                     "its instruction cannot fault, so the signal was sent, or the binary is another build".into()
                 }
                 Some(code) if self.fault.stop.cause == Cause::Other => format!("the CPU reported {code}"),
+                _ if let Some(name) = self.binary_wanted() => {
+                    format!("the dump does not show why, but the binary {name} may; pass its folder with --symbols DIR")
+                }
                 _ => "the dump does not show why".into(),
             }),
             _ => self.culprit(),

@@ -30,6 +30,7 @@ const NAMES: [&str; 13] = [
 pub(crate) const KERN_INVALID_ADDRESS: u64 = 1;
 pub(crate) const KERN_PROTECTION_FAILURE: u64 = 2;
 pub(crate) const EXC_I386_GPFLT: u64 = 13;
+const KERN_CODESIGN_ERROR: u64 = 50;
 pub(crate) const EXC_ARM_DA_ALIGN: u64 = 0x101;
 pub(crate) const EXC_ARM_PAC_FAIL: u64 = 0x105;
 const ACCESS_CODES: [(u64, &str, Cause); 9] = [
@@ -38,11 +39,14 @@ const ACCESS_CODES: [(u64, &str, Cause); 9] = [
     (9, "KERN_MEMORY_FAILURE", Cause::NoBacking),
     (10, "KERN_MEMORY_ERROR", Cause::NoBacking),
     (EXC_I386_GPFLT, "EXC_I386_GPFLT", Cause::Kernel),
-    (50, "KERN_CODESIGN_ERROR", Cause::Other),
+    (KERN_CODESIGN_ERROR, "KERN_CODESIGN_ERROR", Cause::Other),
     (EXC_ARM_DA_ALIGN, "EXC_ARM_DA_ALIGN", Cause::Misaligned),
     (0x103, "EXC_ARM_SP_ALIGN", Cause::Misaligned),
     (EXC_ARM_PAC_FAIL, "EXC_ARM_PAC_FAIL", Cause::Other),
 ];
+
+pub(crate) const BAD_SIGNATURE: &str = "a code signature is invalid";
+pub(crate) const FAILED_AUTHENTICATION: &str = "a pointer failed authentication";
 
 /// User addresses have this many bits, unless a core says otherwise.
 pub(crate) const ADDRESS_BITS: u32 = 47;
@@ -114,8 +118,14 @@ impl Mach {
     }
 
     /// The signal is the one that the kernel turns the exception into, whatever a handler raised afterwards.
+    /// No handler raises SIGKILL: the kernel sends it in place of that signal.
     pub fn interpret(self) -> (Stop, Exception) {
+        let is_killed = self.signal == Some(Signal::Kill);
         let stop = match self.kind {
+            // The access itself was sound.
+            EXC_BAD_ACCESS if is_killed && self.code == KERN_CODESIGN_ERROR => {
+                Stop { code: Some("KERN_CODESIGN_ERROR"), ..Signal::Kill.into() }
+            }
             EXC_BAD_ACCESS => {
                 let known = ACCESS_CODES.iter().find(|(code, ..)| *code == self.code);
                 let cause = known.map_or(Cause::Refused, |(.., cause)| *cause);
@@ -136,12 +146,17 @@ impl Mach {
             EXC_BREAKPOINT => Stop { cause: Cause::Diagnosed(Diagnosis::Trap), ..Signal::Trap.into() },
             _ => self.signal.unwrap_or(Signal::Kill).into(),
         };
-        let is_signal_known = stop.signal != Signal::Kill || self.signal.is_some();
+        let signal = if is_killed || stop.signal == Signal::Kill { self.signal } else { Some(stop.signal) };
         let exception = Exception {
             name: self.name().map_or_else(|| format!("{:#x}", self.kind), String::from),
-            signal: is_signal_known.then(|| stop.signal.name().into()),
+            signal: signal.map(|signal| signal.name().into()),
             code: stop.code.map(String::from),
             direction: self.direction.filter(|_| self.kind == EXC_BAD_ACCESS),
+            reason: match (self.kind, self.code) {
+                (EXC_BAD_ACCESS, KERN_CODESIGN_ERROR) => Some(BAD_SIGNATURE.into()),
+                (EXC_BAD_ACCESS, EXC_ARM_PAC_FAIL) => Some(FAILED_AUTHENTICATION.into()),
+                _ => None,
+            },
         };
         (stop, exception)
     }

@@ -82,6 +82,8 @@ pub struct Exception {
     pub signal: Option<String>,
     /// What a bad access was for.
     pub direction: Option<cpu::Direction>,
+    /// Why the system says that the process had to end, as a clause.
+    pub reason: Option<String>,
 }
 
 /// What came of a stop.

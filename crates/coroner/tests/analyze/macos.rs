@@ -240,3 +240,78 @@ fn run_waits_for_the_systems_report() {
     );
     assert_eq!(workshop.run("cat status; grep -c 'Null pointer write' log"), "139\n1\n");
 }
+
+#[test]
+fn a_breakpad_file_stands_in_for_lost_objects() {
+    let script = r#"crash_on_mac lldb; rm chain.o
+        id=$(llvm-dwarfdump-19 --uuid prog | cut -d' ' -f2 | tr -d -); start=$(llvm-nm-19 prog | grep ' _settle' | cut -c12-16)
+        printf '%s\n' "MODULE mac arm64 ${id}0 prog" 'FILE 0 chain.c' "FUNC $start 20 0 settle" "$start 20 9 0" >prog.sym"#;
+    let Some(workshop) = chain("arm64", script) else { return };
+    let report = workshop.report();
+    check!(report, is_named(&frames(&report)[0], "settle"), frames(&report)[0].line == Some(9));
+}
+
+fn report_on(text: &str) -> Report {
+    let workshop = Workshop::new();
+    std::fs::write(workshop.path("core"), text).unwrap();
+    let report = workshop.report();
+    crate::json::check_against_schema(&report);
+    report
+}
+
+/// The JSON form and the text form of a crash in `main`, with these further fields.
+fn both_forms(json: &str, text: &str) -> [Report; 2] {
+    let json = format!(
+        r#"{{"cpuType":"ARM-64", {json}, "usedImages":[{{"base":65536,"size":4096,"path":"/app"}}],
+        "threads":[{{"triggered":true,"frames":[{{"imageIndex":0,"imageOffset":16,"symbol":"main"}}]}}]}}"#
+    );
+    let text = format!(
+        "Code Type: ARM-64\n{text}\n\nThread 0 Crashed:\n0 app 0x10010 main + 4\n\nBinary Images:\n0x10000 - 0x10fff app /app"
+    );
+    [report_on(&json), report_on(&text)]
+}
+
+#[test]
+fn a_kill_has_its_reason() {
+    let signed = "KERN_INVALID_ADDRESS at 0xd54e800000010000 -> 0x10000 (possible pointer authentication failure)";
+    let unsigned = "Killed by SIGKILL while in main: a code signature is invalid (Invalid Page)";
+    for (kind, subtype, namespace, indicator, summary) in [
+        ("EXC_BAD_ACCESS", "UNKNOWN_0x32 at 0x10800", "CODESIGNING", "Invalid Page", unsigned),
+        ("EXC_CRASH", "", "CODESIGNING", "Invalid Page", unsigned),
+        ("EXC_BAD_ACCESS", signed, "PAC_EXCEPTION", "", "in main: a pointer failed authentication"),
+        ("EXC_BREAKPOINT", "", "PAC_EXCEPTION", "", "in main: a pointer failed authentication"),
+        ("EXC_GUARD", "GUARD_TYPE_FD", "GUARD", "", "in main: it misused a guarded resource"),
+    ] {
+        let json = format!(
+            r#""exception":{{"type":"{kind}","signal":"SIGKILL","codes":"0x32, 0x0","subtype":"{subtype}","message":"what"}},
+            "termination":{{"namespace":"{namespace}","indicator":"{indicator}","reasons":["why"]}}"#
+        );
+        let text = format!(
+            "Exception Type: {kind} (SIGKILL)\nException Subtype: {subtype}\nException Codes: 0x32, 0x0\n\
+             Exception Message: what\nTermination Reason: Namespace {namespace}, Code 2 {indicator}\nwhy"
+        );
+        for report in both_forms(&json, &text) {
+            let message = report.crash.message.as_deref().unwrap_or_default();
+            check!(
+                report,
+                report.crash.signal.as_deref() == Some("SIGKILL") && report.crash.summary.ends_with(summary),
+                ["what", "why", subtype].iter().all(|part| message.contains(part)),
+            );
+        }
+    }
+}
+
+#[test]
+fn an_objective_c_exception_is_blamed_on_its_thrower() {
+    let json = r#""exception":{"type":"EXC_CRASH","signal":"SIGABRT"}, "exceptionReason":{"composed_message":"no items"},
+        "lastExceptionBacktrace":[{"imageIndex":0,"imageOffset":64,"symbol":"-[Cart total]"}]"#;
+    let text = "Exception Type: EXC_CRASH (SIGABRT)\nException Reason: no items\n\n\
+        Last Exception Backtrace:\n0 app 0x10040 -[Cart total] + 4";
+    for report in both_forms(json, text) {
+        check!(
+            report,
+            report.crash.summary == "Uncaught exception in -[Cart total]: no items",
+            is_named(&report.threads[1].frames[0], "main"),
+        );
+    }
+}

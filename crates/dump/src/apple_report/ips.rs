@@ -3,7 +3,7 @@
 use base64::Engine;
 use serde_json::Value;
 
-use super::{ListedThread, Report, hex};
+use super::{ListedThread, Report, Termination, hex};
 use crate::images::id_from_hex;
 use crate::{Error, Image, Label};
 
@@ -67,7 +67,11 @@ fn body(json: &Value) -> Report {
         },
         subtype: string(&exception["subtype"]).unwrap_or_default(),
         sender: termination["byPid"].as_u64(),
-        messages: thrown.into_iter().chain(messages).collect(),
+        termination: termination["namespace"]
+            .as_str()
+            .and_then(|namespace| Termination::new(namespace, termination["indicator"].as_str())),
+        messages: thrown.into_iter().chain(messages).chain(string(&exception["message"])).collect(),
+        thrown: backtrace(&json["lastExceptionBacktrace"], &images),
         regions: string(&json["vmRegionInfo"]).or(string(&json["vmregioninfo"])).unwrap_or_default(),
         threads: items(&json["threads"]).enumerate().map(|(index, it)| thread(it, index, &images)).collect(),
         code: code(json, &json["threads"][crashed.unwrap_or(0)]).unwrap_or_default(),
@@ -92,14 +96,18 @@ fn thread(json: &Value, index: usize, images: &[Image]) -> ListedThread {
     let numbered = ["x", "r"].into_iter().flat_map(|bank| {
         items(&state[bank]).enumerate().map(move |(number, register)| (format!("{bank}{number}"), register))
     });
-    let mut thread = ListedThread {
+    ListedThread {
         id: json["id"].as_u64().unwrap_or(index as u64),
         name: string(&json["name"]).or(string(&json["queue"])),
         registers: named.chain(numbered).filter_map(|(name, it)| Some((name, it["value"].as_u64()?))).collect(),
         is_cut: json["originalLength"].is_u64(),
-        ..ListedThread::default()
-    };
-    for frame in items(&json["frames"]) {
+        ..backtrace(&json["frames"], images)
+    }
+}
+
+fn backtrace(frames: &Value, images: &[Image]) -> ListedThread {
+    let mut thread = ListedThread::default();
+    for frame in items(frames) {
         let image = frame["imageIndex"].as_u64().and_then(|index| images.get(index as usize));
         let address =
             image.map_or(0, |image| image.range.start).wrapping_add(frame["imageOffset"].as_u64().unwrap_or(0));

@@ -2,7 +2,7 @@
 //!
 //! People paste it, so nothing rests on columns or on how many spaces there are.
 
-use super::{ListedThread, Report, hex};
+use super::{ListedThread, Report, Termination, hex};
 use crate::images::id_from_hex;
 use crate::{Image, Label};
 
@@ -11,6 +11,7 @@ enum Paragraph {
     Other,
     Message,
     Frames,
+    Thrown,
     Registers(usize),
     Code,
     Images,
@@ -43,6 +44,17 @@ impl Report {
         let Some(rest) = line.strip_prefix("Thread ") else {
             return match line {
                 "Application Specific Information:" | "Dyld Error Message:" => Some(Paragraph::Message),
+                "Last Exception Backtrace:" => Some(Paragraph::Thrown),
+                // AppKit also leaves the backtraces of exceptions that the program survived.
+                "Application Specific Backtrace 1:"
+                    if self.messages.iter().any(|it| it.contains("uncaught exception")) =>
+                {
+                    Some(Paragraph::Thrown)
+                }
+                _ if let Some(reason) = line.strip_prefix("Termination Reason:") => {
+                    self.termination = Termination::from_text(reason);
+                    Some(if self.termination.is_some() { Paragraph::Message } else { Paragraph::Other })
+                }
                 "Binary Images:" => Some(Paragraph::Images),
                 _ => line.ends_with(':').then_some(Paragraph::Other),
             };
@@ -70,7 +82,21 @@ impl Report {
 
     fn add(&mut self, line: &str, paragraph: Paragraph) -> Option<()> {
         match paragraph {
+            // These follow the reason for a termination with no empty line between.
+            Paragraph::Message
+                if ["Terminating Process:", "Termination Description:", "Triggered by Thread:"]
+                    .iter()
+                    .any(|key| line.starts_with(key)) =>
+            {
+                self.add_field(line)?
+            }
             Paragraph::Message => self.messages.push(line.into()),
+            // Before it is symbolicated, it is one line of addresses in brackets.
+            Paragraph::Thrown if line.starts_with('(') => {
+                let addresses = line.split(['(', ' ', ')']).filter_map(hex);
+                addresses.for_each(|address| self.thrown.push(address, None, Label::default(), false));
+            }
+            Paragraph::Thrown => self.thrown.add_frame(line)?,
             Paragraph::Frames => self.threads.last_mut()?.add_frame(line)?,
             Paragraph::Images => self.images.push(image(line)?),
             Paragraph::Code => self.add_code(line),
@@ -106,7 +132,7 @@ impl Report {
                 self.codes = value.split_whitespace().map_while(hex).collect()
             }
             "Exception Codes" | "Exception Subtype" => self.subtype = value.into(),
-            "Termination Description" | "Exception Reason" => self.messages.push(value.into()),
+            "Termination Description" | "Exception Reason" | "Exception Message" => self.messages.push(value.into()),
             _ => {}
         }
         Some(())

@@ -2,6 +2,7 @@
 
 mod ips;
 mod legacy;
+mod termination;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -10,8 +11,10 @@ use cpu::{Cpu, Memory, Reg};
 
 use crate::darwin::{self, Mach};
 use crate::{
-    Cause, Dump, Error, Image, Label, ListedFrame, Mapping, Mappings, Permissions, Signal, Thread, Unlisted, Warning,
+    Cause, Diagnosis, Dump, Error, Image, Label, ListedFrame, Mapping, Mappings, Permissions, Signal, Stop, Thread,
+    Unlisted, Warning,
 };
+use termination::Termination;
 
 /// The reporter stops unwinding here.
 const MOST_LISTED_FRAMES: usize = 511;
@@ -30,7 +33,10 @@ struct Report {
     subtype: String,
     /// The process that sent the signal.
     sender: Option<u64>,
+    termination: Option<Termination>,
     messages: Vec<String>,
+    /// The stack at the throw of an Objective-C exception that nothing caught.
+    thrown: ListedThread,
     /// A table of the mappings around the fault.
     regions: String,
     images: Vec<Image>,
@@ -81,8 +87,15 @@ impl Report {
         self.threads[..=crashed.unwrap_or(0)].rotate_right(1);
         let exception = self.exception();
         let mask = darwin::code_address_mask(cpu, darwin::ADDRESS_BITS);
-        let threads: Vec<_> = self.threads.into_iter().map(|thread| thread.finish(cpu, mask)).collect();
+        let mut threads: Vec<_> = self.threads.into_iter().map(|thread| thread.finish(cpu, mask)).collect();
         let pc = threads[0].registers.get(Reg::PC).unwrap_or(0);
+        // A run loop catches an exception and then throws it again or traps, so the thrower has left the stack.
+        let gave_up = exception.is_some_and(|it| matches!(it.interpret().0.signal, Signal::Abort | Signal::Trap));
+        let was_thrown = gave_up && !self.thrown.frames.is_empty();
+        if was_thrown {
+            let name = Some("Last Exception Backtrace".into());
+            threads.insert(0, Thread { id: threads[0].id, name, ..self.thrown.finish(cpu, mask) });
+        }
         let code = Arc::new(Code(pc.wrapping_sub(self.code.1), self.code.0));
         let mut dump = Dump::new("apple-report", if self.is_ios { "ios" } else { "macos" }, cpu, threads, code);
 
@@ -94,11 +107,26 @@ impl Report {
         dump.mappings = Mappings::new(mappings.collect(), Unlisted::Unknown);
         (dump.images, dump.code_address_mask) = (self.images, mask);
         (dump.process.pid, dump.process.started_as) = (self.pid, self.path.map(Into::into));
+        // The reporter says this of any address with high bits set, so it is no reason by itself.
+        let is_perhaps_signed = self.subtype.contains("pointer authentication");
+        let is_killed = self.signal.as_deref() == Some(Signal::Kill.name());
+        self.messages.extend((is_perhaps_signed || is_killed).then_some(self.subtype));
+        // A process that ends itself has left words of its own, which say more.
+        let (reason, aside) = match self.termination.map(|termination| termination.reason()) {
+            reason if is_killed => (reason, None),
+            reason => (None, reason),
+        };
+        self.messages.extend(aside);
         dump.set_message(self.messages);
         exception.into_iter().for_each(|exception| dump.stop_with(exception));
         if let Some((stop, exception)) = dump.stop.as_mut().zip(dump.exception.as_mut()) {
             exception.signal = exception.signal.take().or(self.signal);
             stop.cause = self.sender.filter(|_| stop.cause == Cause::Unknown).map_or(stop.cause, Cause::SentBy);
+            exception.reason = reason.or(exception.reason.take());
+            if was_thrown {
+                *stop = Stop { cause: Cause::Diagnosed(Diagnosis::UncaughtException), ..Signal::Abort.into() };
+                exception.reason = dump.message.as_ref().and_then(|message| message.lines().next()).map(String::from);
+            }
         }
         if dump.images.is_empty() {
             let message = "The report is cut off before its binary images, so no symbols can be added. Get all of it.";

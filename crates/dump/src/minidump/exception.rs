@@ -25,7 +25,8 @@ pub(super) fn interpret(exception: &MinidumpException, system: &MinidumpSystemIn
         dump.stop = of_linux(record, address, dump.threads[0].registers.get(Reg::PC));
     } else if record.exception_code == NS_EXCEPTION {
         dump.stop = Some(Stop { cause: Cause::Diagnosed(Diagnosis::UncaughtException), ..Signal::Abort.into() });
-        dump.exception = Some(Exception { name: "NSException".into(), code: None, signal: None, direction: None });
+        dump.exception =
+            Some(Exception { name: "NSException".into(), code: None, signal: None, direction: None, reason: None });
     } else if dump.is_from_apple() {
         // Crashpad's parameters are the exception as it was delivered, and its codes.
         dump.stop_with(match *parameters {
@@ -43,7 +44,8 @@ pub(super) fn interpret(exception: &MinidumpException, system: &MinidumpSystemIn
             _ => described.split(" / ").next().unwrap_or_default().into(),
         };
         let code = described.split_once(" / ").filter(|_| !name.starts_with("0x")).map(|(_, code)| code.into());
-        (dump.stop, dump.exception) = (Some(stop), Some(Exception { name, signal: None, code, direction }));
+        (dump.stop, dump.exception) =
+            (Some(stop), Some(Exception { name, signal: None, code, direction, reason: None }));
     }
 }
 
