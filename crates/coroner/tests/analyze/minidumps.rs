@@ -104,6 +104,10 @@ struct Assembled<'a> {
 
 impl Assembled<'_> {
     fn report(&self) -> Option<Report> {
+        self.with_stack_at(STACK)
+    }
+
+    fn with_stack_at(&self, start: u64) -> Option<Report> {
         let hex = |bytes: &[u8]| bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>();
         let mut context = vec![0; self.context.0];
         for (offset, value) in self.context.1 {
@@ -122,7 +126,7 @@ impl Assembled<'_> {
 Streams:
   - {{ Type: SystemInfo, {system} }}
   - {{ Type: ModuleList, Modules: [{{ Base of Image: {BASE}, Size of Image: 0x9000, Module Name: '{module}', CodeView Record: '{record}' }}] }}
-  - {{ Type: ThreadList, Threads: [{{ Thread Id: 7, Context: '{context}', Stack: {{ Start of Memory Range: {STACK}, Content: '{stack}' }} }}] }}
+  - {{ Type: ThreadList, Threads: [{{ Thread Id: 7, Context: '{context}', Stack: {{ Start of Memory Range: {start}, Content: '{stack}' }} }}] }}
   - {{ Type: Exception, Thread ID: 7, Exception Record: {{ {exception} }}, Thread Context: '{context}' }}
 END
             mkdir symbols; sed 's/^ *//; s/$/\\r/' <<'END' | head -c -2 >symbols/any-name
@@ -239,5 +243,44 @@ fn android_on_arm_and_arm64() {
         ),
         ..arm
     };
-    [arm, arm64].iter().filter_map(Assembled::report).for_each(|report| check_assembled(&report));
+    let by_lldb = Assembled { system: "Processor Arch: ARM64, Platform ID: Android", ..arm64 };
+    [arm, arm64, by_lldb].iter().filter_map(Assembled::report).for_each(|report| check_assembled(&report));
+}
+
+fn on_x86_64_linux<'a>(context: &'a [(usize, u64)], exception: &'a str) -> Assembled<'a> {
+    let system = "Processor Arch: AMD64, Platform ID: Linux";
+    Assembled { system, context: (1232, context), word: 8, stack: &[0; 4], exception, symbols: FUNCTIONS }
+}
+
+#[test]
+fn lldbs_mark_in_the_context_flags_is_ignored() {
+    let context = [(48, 0x8010_0007), (152, STACK), (248, BASE + 0x1010)];
+    let Some(report) = on_x86_64_linux(&context, "Exception Code: 11, Exception Address: 0x401010").report() else {
+        return;
+    };
+    check!(
+        report,
+        calls(&report, &["store_balance", "settle"]) && !warns(&report, "missing-registers"),
+        report.crash.summary.contains("does not show why, but the binary libshop.so may"),
+    );
+}
+
+#[test]
+fn unreadable_registers_are_reported() {
+    for (exception, summary) in [
+        ("Exception Code: 8, Exception Flags: 1", "Division by zero or division overflow"),
+        ("Exception Code: 3", "Killed by SIGQUIT"),
+    ] {
+        let Some(report) = on_x86_64_linux(&[(48, 0x4000_0007)], exception).report() else { return };
+        check!(report, warns(&report, "missing-registers"), report.crash.summary == summary);
+    }
+}
+
+#[test]
+fn a_scan_stops_at_the_end_of_the_address_space() {
+    let start = u64::MAX - 31;
+    let context = [(48, 0x10_0007), (152, start), (248, BASE + 0x1010)];
+    let dump = on_x86_64_linux(&context, "Exception Code: 11, Exception Flags: 1, Exception Address: 0x18");
+    let Some(report) = dump.with_stack_at(start) else { return };
+    check!(report, report.crash.kind == Kind::NullDereference, frames(&report).len() == 2);
 }

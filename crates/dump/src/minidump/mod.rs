@@ -1,28 +1,25 @@
 //! Minidumps, as Windows, Breakpad, Crashpad and LLDB write them.
 
 mod annotations;
+mod context;
 mod exception;
 mod layout;
 
 use std::fs::File;
 use std::sync::Arc;
 
-use cpu::{Cpu, Registers};
+use cpu::{Cpu, Reg};
 use minidump::format::{MINIDUMP_LOCATION_DESCRIPTOR, MINIDUMP_STREAM_TYPE as Stream};
 use minidump::system_info::{self, Os};
 use minidump::{
-    MinidumpContext, MinidumpException, MinidumpMiscInfo, MinidumpRawContext, MinidumpSystemInfo, MinidumpThreadList,
-    MinidumpThreadNames,
+    MinidumpContext, MinidumpException, MinidumpMiscInfo, MinidumpSystemInfo, MinidumpThreadList, MinidumpThreadNames,
 };
 
 use crate::linux::{Auxv, proc};
 use crate::{Bytes, Dump, Environment, Error, Fate, Process, Thread, Warning, darwin, linux};
+pub use context::registers;
 
 type Minidump<'a> = minidump::Minidump<'a, &'a [u8]>;
-
-/// Any CPU's general registers lie within the first of these, and its whole context within the second.
-const SMALLEST_CONTEXT: usize = 272;
-const LARGEST_CONTEXT: usize = 2048;
 
 pub(crate) fn read(file: File) -> Result<Dump, Error> {
     let bytes = Bytes::map(&file)?;
@@ -35,11 +32,8 @@ pub(crate) fn read(file: File) -> Result<Dump, Error> {
     let names = minidump.get_stream::<MinidumpThreadNames>().unwrap_or_default();
     let listed = minidump.get_stream::<MinidumpThreadList>().map(|list| list.threads).unwrap_or_default();
 
-    // LLDB leaves out the end of a context.
     let context = |place: &MINIDUMP_LOCATION_DESCRIPTOR| {
-        let mut whole = bytes.slice(place.rva.into(), u64::from(place.data_size).min(LARGEST_CONTEXT as u64)).to_vec();
-        (whole.len() >= SMALLEST_CONTEXT).then(|| whole.resize(LARGEST_CONTEXT, 0))?;
-        MinidumpContext::read(&whole, minidump.endian, &system, None).ok()
+        context::read(&bytes.slice(place.rva.into(), place.data_size.into()), minidump.endian, &system)
     };
     let thread = |id: u32, context: Option<&MinidumpContext>| Thread {
         id: id.into(),
@@ -85,7 +79,18 @@ pub(crate) fn read(file: File) -> Result<Dump, Error> {
         let message = "The minidump is cut off, so stacks and modules may be missing. Get a whole copy.";
         dump.warnings.push(Warning { code: "truncated-dump", message: message.into() });
     }
+    dump.warnings.extend(missing_registers(&dump.threads));
     Ok(dump)
+}
+
+fn missing_registers(threads: &[Thread]) -> Option<Warning> {
+    let unread: Vec<_> = threads.iter().filter(|thread| thread.registers.get(Reg::PC).is_none()).collect();
+    let whose = match unread[..] {
+        [] => return None,
+        [thread] => format!("thread {} cannot be read, so it has", thread.id),
+        _ => format!("{} threads cannot be read, so they have", unread.len()),
+    };
+    Some(Warning { code: "missing-registers", message: format!("The registers of {whose} no stack.") })
 }
 
 fn platform(system: &MinidumpSystemInfo) -> Result<(&'static str, &'static Cpu), Error> {
@@ -106,17 +111,6 @@ fn platform(system: &MinidumpSystemInfo) -> Result<(&'static str, &'static Cpu),
         other => return Err(Error::Unsupported(format!("minidumps from the {other} CPU"))),
     };
     Ok((os, cpu))
-}
-
-/// The registers that a context holds.
-pub fn registers(cpu: &Cpu, context: &MinidumpContext) -> Registers {
-    let flags = match &context.raw {
-        MinidumpRawContext::Amd64(raw) => Some(raw.eflags.into()),
-        MinidumpRawContext::Arm64(raw) => Some(raw.cpsr.into()),
-        MinidumpRawContext::OldArm64(raw) => Some(raw.cpsr.into()),
-        _ => None,
-    };
-    cpu.named_registers(|name| if matches!(name, "eflags" | "cpsr") { flags } else { context.get_register(name) })
 }
 
 fn process<'a>(raw: impl Fn(Stream) -> &'a [u8], misc: Option<&MinidumpMiscInfo>) -> Process {
