@@ -11,7 +11,7 @@ use crate::inherited;
 use crate::signals::{self, Original};
 
 /// Runs `child` in a copy of this process, which ends with it or with us.
-fn fork(child: impl FnOnce() -> i32) -> io::Result<pid_t> {
+pub(crate) fn fork(child: impl FnOnce() -> i32) -> io::Result<pid_t> {
     // SAFETY: this is the only thread, so the copy has no locks held. It never returns into our caller.
     unsafe {
         let parent = libc::getpid();
@@ -57,18 +57,26 @@ pub(crate) fn start<T>(
 /// Does `work` where no failure of it, not even a crash or a hang, can reach this process. Returns whether it succeeded.
 pub fn in_child(seconds: u32, work: impl FnOnce() -> bool) -> bool {
     let child = fork(|| {
-        forbid_own_core();
-        // SAFETY: the set is valid. Ctrl-C and the alarm end the child by default, and a size limit fails the write.
-        unsafe {
-            libc::sigprocmask(libc::SIG_SETMASK, &std::mem::zeroed(), std::ptr::null_mut());
-            libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
-            libc::alarm(seconds);
-        }
+        prepare_worker(&[]);
+        // SAFETY: no memory is involved. Ctrl-C and the alarm end the child by default.
+        unsafe { libc::alarm(seconds) };
         i32::from(!work())
     });
     let mut status = 1;
     // SAFETY: `status` is valid for the call.
     child.is_ok_and(|child| unsafe { libc::waitpid(child, &mut status, 0) } == child) && status == 0
+}
+
+/// Leaves only these signals blocked, and lets a size limit fail a write instead of ending the process.
+pub(crate) fn prepare_worker(blocked: &[libc::c_int]) {
+    forbid_own_core();
+    // SAFETY: the set is valid, and no handler is installed.
+    unsafe {
+        let mut mask = std::mem::zeroed();
+        blocked.iter().for_each(|&signal| _ = libc::sigaddset(&mut mask, signal));
+        libc::sigprocmask(libc::SIG_SETMASK, &mask, std::ptr::null_mut());
+        libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
+    }
 }
 
 fn forbid_own_core() {

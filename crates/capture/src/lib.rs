@@ -5,6 +5,7 @@
 #![expect(unsafe_code, reason = "ptrace, signals and fork")]
 
 mod inherited;
+mod interruptible;
 mod launch;
 mod signals;
 #[cfg(target_os = "linux")]
@@ -16,6 +17,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::ExitStatus;
 
+pub use interruptible::until_interrupted;
 pub use launch::{die_like, in_child};
 #[cfg(target_os = "linux")]
 pub use trace::{Crashed, supervise};

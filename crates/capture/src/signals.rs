@@ -73,6 +73,15 @@ pub(crate) fn keep_child_signals() {
     unsafe { libc::signal(libc::SIGCHLD, nothing as *const () as libc::sighandler_t) };
 }
 
+/// A blocked signal arrives even where `nohup` has said to ignore it.
+pub(crate) fn is_ignored(signal: c_int) -> bool {
+    // SAFETY: the action is valid, and is only read.
+    unsafe {
+        let mut action: libc::sigaction = zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
 /// Whether the terminal's keys signal our process group.
 pub(crate) fn is_in_foreground() -> bool {
     // SAFETY: no memory is involved.

@@ -58,6 +58,7 @@ pub(super) fn core_from_lldb(arguments: &[OsString], core: &Path) -> io::Result<
     lldb.args(["-k", &format!("process save-core --plugin-name={plugin} --style=modified-memory \"{quoted}\"")]);
     lldb.args(["-k", "process kill", "-k", "quit", "--"]).args(arguments).stdin(Stdio::null());
     JOBSERVER.iter().for_each(|stale| _ = lldb.env_remove(stale));
+    super::say("The compiler crashed. Running it again under lldb to save a core; Ctrl-C gives that up.");
     let output = lldb.output()?;
     if !saved.exists() {
         let errors = String::from_utf8_lossy(&output.stderr);

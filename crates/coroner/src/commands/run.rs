@@ -141,7 +141,10 @@ impl<'a> Catcher<'a> {
             )?)
         };
         let seconds = if runs_again { SECONDS_TO_COMPILE } else { SECONDS_FOR_A_BUNDLE };
-        capture::in_child(seconds, || fill().inspect_err(complain).is_ok());
+        if let Some(signal) = capture::until_interrupted(seconds, || _ = fill().inspect_err(complain)) {
+            let _ = std::fs::remove_dir_all(bundle.folder);
+            capture::die_like(ExitStatus::from_raw(signal));
+        }
         if bundle.core().exists() || bundle.report().is_some() {
             self.crashes += 1;
             self.bundles.push(bundle);
