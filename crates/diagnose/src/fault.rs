@@ -21,9 +21,9 @@ pub(crate) struct Fault {
 }
 
 impl Fault {
-    /// The outermost fault on the stack is the first. `None` for a snapshot.
+    /// The outermost fault on the stack is the first. `None` for a snapshot, unless a handler is running.
     pub fn original(space: &AddressSpace, stack: &Stack) -> Option<Fault> {
-        let last = space.dump.stop?;
+        let Some(last) = space.dump.stop else { return Fault::handled(space, stack, Signal::Trap.into()) };
         if let Some(exception) = &space.dump.exception {
             return Some(Fault { direction: exception.direction, ..of_exception(space, stack, last) });
         }

@@ -1,7 +1,7 @@
 //! Findings beside the main one: where an address lies, what a value looks like, and what hides the real place.
 
 use cpu::Direction;
-use dump::{Fate, Mapping, Presence};
+use dump::{Fate, Mapping, Presence, Signal};
 use report::{Kind, short_name};
 use symbols::AddressSpace;
 use symbols::dwarf::Variable;
@@ -168,11 +168,14 @@ pub(crate) fn handler(scene: &Scene, fault: &Fault) -> Option<String> {
         let what = name(interrupted).map(|name| format!(", which had interrupted {name}")).unwrap_or_default();
         return Some(format!("This happened in {}{what}.", handler(interrupted)?));
     }
-    let (last, handler) = (scene.space.dump.stop?, handler(fault.frame).unwrap_or("a signal handler".into()));
+    let handler = handler(fault.frame).unwrap_or("a signal handler".into());
+    let Some(last) = scene.space.dump.stop else {
+        return Some(format!("Then {handler} ran. It has not finished, and may yet recover from the fault."));
+    };
     if scene.space.dump.exception.is_some() {
         return Some(format!("Then {handler} ran, and the dump was made there."));
     }
-    let has_crashed = last.address.is_some() && last.signal != dump::Signal::Trap;
+    let has_crashed = last.address.is_some() && last.signal != Signal::Trap;
     Some(format!(
         "Then {handler} ran, and {} {}.",
         if has_crashed { "crashed too, with" } else { "the dump was made there, on" },
@@ -184,7 +187,11 @@ pub(crate) fn handler(scene: &Scene, fault: &Fault) -> Option<String> {
 pub(crate) fn pending(scene: &Scene, fault: &Fault) -> Option<String> {
     let Fate::Pending { has_handler } = scene.space.dump.fate else { return None };
     let signal = Some(fault.stop.signal).filter(|signal| signal.is_fault() && fault.frame == 0)?.name();
+    let is_memory_fault = matches!(fault.stop.signal, Signal::Segmentation | Signal::Bus);
     match has_handler {
+        Some(true) if is_memory_fault && is_started_by_rust(scene) => Some(format!(
+            "Rust's own handler for {signal} only reports stack overflows. Unless the program has set another, this is fatal."
+        )),
         Some(true) => Some(format!(
             "The process has a handler for {signal}, so the fault may be handled, as a garbage collector's are. Continue to find out."
         )),
@@ -193,10 +200,19 @@ pub(crate) fn pending(scene: &Scene, fault: &Fault) -> Option<String> {
     }
 }
 
+fn is_started_by_rust(scene: &Scene) -> bool {
+    const OUTERMOST: usize = 16;
+    let starts = |name: &str| {
+        name.starts_with("std::rt::lang_start") || (name.contains("std::sys::") && name.ends_with("::thread_start"))
+    };
+    let mut calls = (0..scene.stack.frames.len()).rev().take(OUTERMOST).flat_map(|frame| scene.functions(frame));
+    calls.any(|(location, _)| location.function.as_deref().is_some_and(starts))
+}
+
 /// A thread whose own fault is still being handled may be why another ended the process.
 pub(crate) fn other_fault(scene: &Scene, thread: u64) -> Option<String> {
-    let fault =
-        Fault::handled(scene.space, scene.stack, scene.space.dump.stop?).filter(|fault| fault.symptom.is_some())?;
+    let last = scene.space.dump.stop.unwrap_or(Signal::Trap.into());
+    let fault = Fault::handled(scene.space, scene.stack, last).filter(|fault| fault.symptom.is_some())?;
     let function = scene.functions(fault.frame)[0]
         .0
         .function
