@@ -56,6 +56,15 @@ class Variable(NamedTuple):
     base: str
     stars: int
 
+    @property
+    def fallback(self) -> str:
+        """The type to use where the debugger cannot find the name, or finds several. It holds none of the name."""
+        if self.base.endswith("(*)(...)"):
+            return "void (*)()"
+        if self.base == "void" and self.stars:
+            return "void " + "*" * self.stars
+        return "void *" if self.stars or self.base.endswith("]") else "unsigned long long"
+
 
 class Debugger(ABC):
     """One debugger's answers. None of them may change the process."""
@@ -186,10 +195,11 @@ def _finish(debugger: Debugger, outcome: Json) -> str:
     text: str = outcome["text"]
     if outcome["hook"] is not None:
         debugger.set_hook(outcome["hook"])
-    if outcome["variables"] is not None:
-        debugger.define({name: typed and _variable(*typed) for name, typed in outcome["variables"].items()})
     if outcome["select"] and not debugger.select(outcome["select"]):
         text += outcome["select"]["if_missing"]
+    # Types are looked up from the selected frame.
+    if outcome["variables"] is not None:
+        debugger.define({name: typed and _variable(*typed) for name, typed in outcome["variables"].items()})
     return text
 
 
@@ -198,4 +208,27 @@ def _variable(value: int, type_name: str) -> Variable:
     rust_pointers, rest = re.findall(r"^((?:\*const |\*mut |&mut |&)*)(.*)", type_name)[0]
     base, pointers = re.findall(r"^(.*?)((?:[ *&]|\bconst|\bvolatile|\brestrict)*)$", rest)[0]
     base = re.sub(r"^(const |volatile )+", "", base)
-    return Variable(value, base, len(re.findall("[*&]", rust_pointers + pointers)))
+    stars = len(re.findall("[*&]", rust_pointers + pointers))
+    # The value is the plain pointer that a smart one holds.
+    smart = re.match(r"(?:unique|shared)_ptr<(.*)>$", base)
+    if smart and not stars:
+        return _variable(value, _first_argument(smart[1]).removesuffix("[]") + " *")
+    return Variable(value, _usual_spelling(base), stars)
+
+
+def _first_argument(arguments: str) -> str:
+    depth = 0
+    for index, character in enumerate(arguments):
+        depth += (character in "<(") - (character in ">)")
+        if character == "," and depth == 0:
+            return arguments[:index].strip()
+    return arguments.strip()
+
+
+def _usual_spelling(name: str) -> str:
+    """gcc writes `long unsigned int`, which debuggers know as `unsigned long`."""
+    words = name.split()
+    sizes = [word for word in words if word in ("short", "long")]
+    if not sizes or not set(words) <= {"short", "long", "signed", "unsigned", "int"}:
+        return name
+    return " ".join(["unsigned"] * ("unsigned" in words) + sizes)

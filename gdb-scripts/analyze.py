@@ -20,13 +20,15 @@ class CoronerGdb(coroner_plugin.Debugger):
     def __init__(self) -> None:
         self.is_hook_on = False
         # GDB does not say which thread stopped once the user has selected another.
-        self.last_signal: tuple[gdb.InferiorThread, str] | None = None
+        # These are the signal and the pc that each stopped at, by its global number.
+        self.signals: dict[int, tuple[str, int | None]] = {}
 
     def target(self) -> coroner_plugin.Json:
         inferior, thread = gdb.selected_inferior(), gdb.selected_thread()
         if thread is None:
             raise coroner_plugin.Failure(coroner_plugin.NO_PROCESS)
-        if thread.is_running():
+        # In non-stop mode, only the thread that crashed has stopped.
+        if all(other.is_running() for other in inferior.threads()):
             raise coroner_plugin.Failure(coroner_plugin.RUNNING)
         core = self._connection() == "core" and re.search("core dump file:\n\t`(.*)', *\\s", self._ask("info target"))
         files = [objfile.filename for objfile in inferior.progspace.objfiles()]
@@ -41,13 +43,18 @@ class CoronerGdb(coroner_plugin.Debugger):
         }
 
     def threads(self, registers: list[str]) -> list[coroner_plugin.Json]:
-        signalled, signal = self._signal()
+        stopped = [thread for thread in gdb.selected_inferior().threads() if thread.is_stopped()]
+        signals = self.signals if any(thread.global_num in self.signals for thread in stopped) else self._unseen_stop()
         states = []
         with self._selection_kept():
-            for thread in sorted(gdb.selected_inferior().threads(), key=lambda thread: thread.num):
+            for thread in sorted(stopped, key=lambda thread: thread.num):
                 with suppress(gdb.error):
                     thread.switch()
-                    states.append(self._state(thread, registers, signal if thread == signalled else None))
+                    state = self._state(thread, registers)
+                    signal, pc = signals.get(thread.global_num, (None, None))
+                    # After `return` or `set $pc`, the signal is not about the instruction that the thread is at.
+                    has_moved = pc is not None and pc != gdb.newest_frame().pc()
+                    states.append({**state, "siginfo": None} if has_moved else {**state, "signal": signal})
         return states
 
     def layout(self) -> coroner_plugin.Json:
@@ -87,23 +94,35 @@ class CoronerGdb(coroner_plugin.Debugger):
 
     def on_stop(self, event: gdb.StopEvent) -> None:
         thread = event.inferior_thread or gdb.selected_thread()
-        self.last_signal = (thread, event.stop_signal) if isinstance(event, gdb.SignalEvent) and thread else None
-        if self.is_hook_on and self.last_signal:
+        # The event names a thread only in non-stop mode, where the others stay as they were.
+        if event.inferior_thread is None:
+            self.signals.clear()
+        if thread is None:
+            return
+        self.signals.pop(thread.global_num, None)
+        if not isinstance(event, gdb.SignalEvent):
+            return
+        self.signals[thread.global_num] = (event.stop_signal, self._pc(thread))
+        if self.is_hook_on:
             gdb.write(coroner_plugin.at_fatal_stop(self, self.has_colour()))
 
     @staticmethod
     def has_colour() -> bool:
         return os.isatty(1) and bool(gdb.parameter("style enabled")) and not os.environ.get("NO_COLOR")
 
-    def _signal(self) -> tuple[gdb.InferiorThread | None, str | None]:
-        if self.last_signal and self.last_signal[0].is_valid():
-            return self.last_signal
-        if self._connection() == "core":
-            return None, None
-        named = re.search(r"stopped with signal (\w+)", self._ask("info program"))
-        return gdb.selected_thread(), named[1] if named else None
+    def _unseen_stop(self) -> dict[int, tuple[str, int | None]]:
+        """The signal of a stop from before this script was loaded."""
+        thread = gdb.selected_thread()
+        named = self._connection() != "core" and re.search(r"stopped with signal (\w+)", self._ask("info program"))
+        return {thread.global_num: (named[1], None)} if named and thread else {}
 
-    def _state(self, thread: gdb.InferiorThread, registers: list[str], signal: str | None) -> coroner_plugin.Json:
+    def _pc(self, thread: gdb.InferiorThread) -> int | None:
+        with suppress(gdb.error), self._selection_kept():
+            thread.switch()
+            return int(gdb.newest_frame().pc())
+        return None
+
+    def _state(self, thread: gdb.InferiorThread, registers: list[str]) -> coroner_plugin.Json:
         frame, values, siginfo = gdb.newest_frame(), {}, None
         for name in registers:
             with suppress(ValueError, gdb.error):
@@ -111,7 +130,7 @@ class CoronerGdb(coroner_plugin.Debugger):
         with suppress(gdb.error):
             latest = gdb.convenience_variable("_siginfo")
             siginfo = coroner_plugin.encoded(None if latest is None else self._bytes(latest, 24))
-        return {"id": self._id(thread), "name": thread.name, "registers": values, "signal": signal, "siginfo": siginfo}
+        return {"id": self._id(thread), "name": thread.name, "registers": values, "signal": None, "siginfo": siginfo}
 
     @staticmethod
     def _bytes(value: gdb.Value, most: int) -> bytes:
@@ -119,16 +138,35 @@ class CoronerGdb(coroner_plugin.Debugger):
         array = value.cast(gdb.selected_inferior().architecture().integer_type(8, False).array(size - 1))
         return bytes(int(array[index]) for index in range(min(size, most)))
 
-    @staticmethod
-    def _type(variable: coroner_plugin.Variable) -> gdb.Type:
-        architecture = gdb.selected_inferior().architecture()
-        with suppress(gdb.error):
-            found = gdb.lookup_type(variable.base)
+    def _type(self, variable: coroner_plugin.Variable) -> gdb.Type:
+        found = self._type_named(variable.base)
+        if found is not None:
             for _ in range(variable.stars):
                 found = found.pointer()
             if found.strip_typedefs().code in (gdb.TYPE_CODE_PTR, gdb.TYPE_CODE_INT):
                 return found
-        return architecture.integer_type(64, False)
+        with gdb.with_parameter("language", "c"):
+            return gdb.parse_and_eval(f"({variable.fallback}) 0").type
+
+    def _type_named(self, name: str) -> gdb.Type | None:
+        """A C++ name comes without its namespace. `None` if it fits several types."""
+        found = {}
+        for scope in {"", *self._scopes_with(name.split("<")[0])}:
+            with suppress(gdb.error):
+                candidate = gdb.lookup_type(scope + name)
+                found[str(candidate)] = candidate
+        return found.popitem()[1] if len(found) == 1 else None
+
+    @staticmethod
+    def _scopes_with(name: str) -> Iterator[str]:
+        """Where the selected frame's source file has a type of this name. A search of all files can take minutes."""
+        pattern = re.compile(rf"(.*?::){re.escape(name)}(<.*>)?")
+        with suppress(RuntimeError):
+            block = gdb.selected_frame().block()
+            for symbol in (symbol for outer in (block.static_block, block.global_block) if outer for symbol in outer):
+                scoped = symbol.addr_class == gdb.SYMBOL_LOC_TYPEDEF and pattern.fullmatch(symbol.name)
+                if scoped:
+                    yield scoped[1]
 
     @staticmethod
     def _frames(most: int) -> Iterator[tuple[gdb.Frame, int, bool]]:
@@ -141,13 +179,15 @@ class CoronerGdb(coroner_plugin.Debugger):
     @staticmethod
     @contextmanager
     def _selection_kept() -> Iterator[None]:
-        thread, frame = gdb.selected_thread(), gdb.selected_frame()
+        thread = gdb.selected_thread()
+        frame = gdb.selected_frame() if thread and thread.is_stopped() else None
         try:
             yield
         finally:
             if thread:
                 thread.switch()
-            frame.select()
+            if frame:
+                frame.select()
 
     @staticmethod
     def _id(thread: gdb.InferiorThread) -> int:

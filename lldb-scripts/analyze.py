@@ -108,7 +108,7 @@ class Lldb(Debugger):
         with suppress(OSError), open(users[1] if users else os.devnull, errors="replace") as earlier:
             earlier.seek(0)
             prefix = earlier.read().split(DEFINITIONS_START)[0]
-        macros = (f"#define ${name} (({self._type(it)}){it.value:#x})\n" for name, it in variables.items() if it)
+        macros = (f"#define ${name} {self._expression(it)}\n" for name, it in variables.items() if it)
         definitions = tempfile.TemporaryFile()  # noqa: SIM115
         definitions.write((prefix + DEFINITIONS_START + "".join(macros)).encode())
         definitions.seek(0)
@@ -146,14 +146,32 @@ class Lldb(Debugger):
         stopped = (thread for thread in self.process if thread.GetStopReason() == lldb.eStopReasonException)
         return next(stopped, self.process.GetSelectedThread())
 
-    def _type(self, variable: Variable) -> str:
-        found = self.program.FindFirstType(variable.base)
+    def _expression(self, variable: Variable) -> str:
+        found, number = self._type(variable), f"{variable.value:#x}"
+        is_from_c = re.fullmatch(r"(struct|union|enum) \w+", variable.base, re.ASCII)
+        if found and (is_from_c or re.fullmatch(r"[\w ]+", found.GetName(), re.ASCII)):
+            return f"(({variable.base + ' *' * variable.stars if is_from_c else found.GetName()}){number})"
+        # LLDB's parser cannot name every type, such as a template's instance, but can take one from a result: `$0`.
+        zero = lldb.SBData()
+        zero.SetDataFromUInt64Array([0])
+        result = found and self.program.CreateValueFromData("zero", zero, found).Persist().GetName()
+        if not result:
+            return f"(({variable.fallback}){number})"
+        # With `&*`, it prints the type's own name.
+        return f"({'&*' if variable.stars else ''}(__typeof__({result})){number})"
+
+    def _type(self, variable: Variable) -> lldb.SBType | None:
+        """A C++ name comes without its namespace. `None` if it fits several types."""
+        candidates = {found.GetName(): found for found in self.program.FindTypes(variable.base)}
+        if len(candidates) != 1:
+            return None
+        found = candidates.popitem()[1]
+        if found.GetCanonicalType().GetBasicType() == lldb.eBasicTypeVoid:
+            return None
         for _ in range(variable.stars):
             found = found.GetPointerType()
         is_scalar = found.GetCanonicalType().GetTypeFlags() & (lldb.eTypeIsPointer | lldb.eTypeIsInteger)
-        if is_scalar and re.fullmatch(r"[\w:<>, *]+", variable.base, re.ASCII):
-            return variable.base + " *" * variable.stars
-        return "unsigned long long"
+        return found if is_scalar else None
 
     def _loaded(self, address: lldb.SBAddress) -> int | None:
         loaded: int = address.GetLoadAddress(self.program)

@@ -221,6 +221,64 @@ fn a_deleted_core_is_served(debugger: &Debugger) {
     crate::support::check_chain(&report);
 }
 
+fn the_culprit_has_its_type(debugger: &Debugger) {
+    let Some(workshop) = Workshop::after(debugger.needs, "true") else { return };
+    let node = "namespace ns { template <class T> struct Node { T value; }; }";
+    let twins = "namespace a { struct Twin { int value; } one; } namespace b { struct Twin { long value; } two; }";
+    let shared = "#include <memory>\nstruct Weapon { int value; }; std::shared_ptr<Weapon> bad;";
+    for (file, declarations, access, expected) in [
+        ("a.c", "long *bad;", "*bad", "(long *)"),
+        ("a.c", "unsigned short *bad;", "*bad", "(unsigned short *)"),
+        ("a.c", "int (*bad)(void);", "bad()", "(void (*)("),
+        ("a.cpp", &format!("{node} ns::Node<int> *bad;"), "bad->value", "(ns::Node<int> *)"),
+        ("a.cpp", &format!("{twins} b::Twin *bad;"), "bad->value", "(void *)"),
+        ("a.cpp", shared, "bad->value", "(Weapon *)"),
+    ] {
+        std::fs::write(workshop.path(file), format!("{declarations}\nint main() {{ return {access} + 1; }}\n"))
+            .unwrap();
+        workshop.run(&format!("gcc -g -O1 {file} -lstdc++ -o prog"));
+        let output = debugger.session(&workshop, "./prog", &format!("{}\nanalyze\np $culprit", debugger.start));
+        says(&output, &["bad is null", "\nStack", expected]);
+        // LLDB quotes the type in an error too.
+        assert!(!output.rsplit("\nStack").next().unwrap().contains("error:"), "{output}");
+    }
+}
+
+fn a_stop_that_is_no_crash(debugger: &Debugger) {
+    let build = "echo 'int main() { raise(10); }' | gcc -g -include signal.h -xc - -o prog";
+    let Some(workshop) = Workshop::after(debugger.needs, build) else { return };
+    let output = debugger.session(&workshop, "./prog", &format!("{}\nanalyze\nanalyze --json", debugger.start));
+    says(&output, &["No crash: the process is only stopped, on SIGUSR1.", r#""kind":"no-crash""#]);
+}
+
+fn a_breakpoint_in_a_handler_shows_the_fault(debugger: &Debugger) {
+    let build =
+        "echo 'int *bad; void caught(int s) { _exit(s); } int main() { signal(SIGSEGV, caught); return *bad; }' |
+        gcc -g -include signal.h -include unistd.h -xc - -o prog";
+    let Some(workshop) = Workshop::after(debugger.needs, build) else { return };
+    let output = debugger.session(&workshop, "./prog", &format!("b caught\n{}\ncontinue\nanalyze", debugger.start));
+    says(&output, &["Null pointer read in main: bad is null", "Then the signal handler caught ran"]);
+}
+
+fn rusts_own_handler_does_not_save_it(debugger: &Debugger) {
+    let build = r#"rustc -g -Awarnings -Cdebug-assertions=off "$TESTDATA"/crashes/null_raw_pointer.rs -o prog"#;
+    let Some(workshop) = Workshop::after(debugger.needs, build) else { return };
+    let output = debugger.session(&workshop, "./prog", &format!("{}\nanalyze", debugger.start));
+    says(&output, &["Null pointer", "Rust's own handler for SIGSEGV only reports stack overflows"]);
+}
+
+fn a_dump_that_it_cannot_open_is_refused(debugger: &Debugger) {
+    let script = r#"gcc -g chain.c -o prog; crash ./prog; gzip core
+        echo '{"cpuType":"ARM-64","threads":[{}]}' >crash.ips"#;
+    let Some(workshop) = Workshop::after(&[CORES], script) else { return };
+    for (arguments, words) in [("core.gz", "unpack it"), ("prog -c core.gz", "unpack it"), ("crash.ips", "no debugger")]
+    {
+        let output = workshop.try_run(&format!("$ANALYZE {} {arguments} </dev/null", debugger.name));
+        assert!(!output.status.success());
+        says(&String::from_utf8_lossy(&output.stderr), &[words]);
+    }
+}
+
 macro_rules! in_each_debugger {
     ($($test:ident),*) => {
         in_each_debugger!(gdb, GDB: $($test),*);
@@ -254,7 +312,12 @@ in_each_debugger!(
     the_crashed_thread_is_found_from_another,
     what_goes_wrong_gets_one_line,
     installed_scripts_load,
-    a_deleted_core_is_served
+    a_deleted_core_is_served,
+    the_culprit_has_its_type,
+    a_stop_that_is_no_crash,
+    a_breakpoint_in_a_handler_shows_the_fault,
+    rusts_own_handler_does_not_save_it,
+    a_dump_that_it_cannot_open_is_refused
 );
 
 #[test]
@@ -269,4 +332,42 @@ fn gdbserver_gives_its_mappings_and_handlers() {
         &output,
         &["Write to read-only memory in main", "4 KiB of read-only memory", "may be handled", "exited normally"],
     );
+}
+
+#[test]
+fn gdb_forgets_a_signal_once_the_thread_is_moved() {
+    let build = "echo 'void clear(int *p) { *p = 0; } int main() { clear(0); }' | gcc -g -xc - -o prog";
+    let Some(workshop) = Workshop::after(GDB.needs, build) else { return };
+    for change in ["return", r"set \$pc = main"] {
+        let output = GDB.session(&workshop, "./prog", &format!("run\nanalyze\n{change}\nanalyze"));
+        says(&output, &["Null pointer write", "No crash: the process is only stopped."]);
+    }
+}
+
+#[test]
+fn gdb_in_non_stop_mode_finds_the_stopped_thread() {
+    let build = r#"cp "$TESTDATA"/crashes/{keep.h,null_in_thread.c} .; gcc -g -pthread null_in_thread.c -o prog"#;
+    let Some(workshop) = Workshop::after(GDB.needs, build) else { return };
+    let output =
+        GDB.session(&workshop, "./prog", "set non-stop on\nrun\nthread 1\nanalyze export report.json\nanalyze");
+    let report = exported(&workshop, &output);
+    check!(report, report.crash.kind == Kind::NullDereference, report.crash.thread_id != report.process.pid);
+    says(&output, &["(running)", &report.crash.summary]);
+}
+
+#[test]
+fn an_interrupted_second_run_leaves_nothing_behind() {
+    let script = r#"
+        echo 'int main() { if (!access("ran", 0)) { dprintf(creat("pid", 0600), "%d", getpid()); sleep(100); }
+            creat("ran", 0600); return *(volatile int *)0; }' | gcc -w -include stdio.h -xc - -o compiler
+        ulimit -c 0; HOME=$PWD ANALYZE_CAPTURE=rerun ANALYZE_OUT=crashes $WRAPPER ./compiler 2>log &
+        until [ -s pid ]; do kill -0 $!; sleep 0.05; done
+        parent() { awk '/^PPid/ { print $2 }' /proc/$1/status; }
+        server=$(parent $(cat pid)); started="$(cat pid) $server $(parent $server)"
+        kill $!; wait $! || echo $? >status
+        alive() { for id in $started; do grep -s '^State:.[^ZX]' /proc/$id/status || true; done; }
+        for _ in {1..100}; do [ -z "$(alive)" ] || sleep 0.05; done; alive >alive"#;
+    let Some(workshop) = Workshop::after(LLDB.needs, script) else { return };
+    assert_eq!(workshop.run("cat status alive; ls crashes"), "143\n");
+    says(&workshop.run("cat log"), &["Running it again under lldb"]);
 }

@@ -26,6 +26,12 @@ impl Connection {
         core.filter(is_same).map_or_else(|| self.served(target), Ok)
     }
 
+    /// The name of a signal that the debugger has stopped a thread for, fatal or not.
+    pub fn held_signal(&self) -> Option<String> {
+        let states: Vec<ThreadState> = self.ask(&Question::Threads { registers: &[] }).ok()?;
+        states.into_iter().find_map(|state| state.signal)
+    }
+
     fn served(&self, target: &Target) -> Result<Dump, Error> {
         let cpu = cpu_of(&target.architecture)?;
         let mut states: Vec<ThreadState> = self.ask(&Question::Threads { registers: &cpu.debugger_names() })?;

@@ -1,6 +1,7 @@
 //! Starting a debugger with the plugin loaded.
 
 use std::ffi::{OsStr, OsString};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -70,6 +71,9 @@ impl Debugger {
 
     /// `analyze gdb ARGS` and `analyze lldb ARGS`. Returns only if it cannot start, with the reason.
     pub fn start(self, arguments: &[OsString]) -> String {
+        if let Some(reason) = inputs(arguments).find_map(|(_, file)| self.refusal(file)) {
+            return reason;
+        }
         self.launch().map_or_else(
             |reason| reason,
             |launch| {
@@ -88,14 +92,25 @@ impl Debugger {
         )
     }
 
+    /// Why the debugger would make nothing of a dump that we can read.
+    fn refusal(self, file: &Path) -> Option<String> {
+        let mut magic = [0; 4];
+        std::fs::File::open(file).and_then(|mut file| file.read_exact(&mut magic)).ok()?;
+        let is_for_lldb = matches!(&magic, b"MDMP" | [0xcf, 0xfa, 0xed, 0xfe]);
+        if &magic == b"\x7fELF" || (is_for_lldb && self == Debugger::Lldb) {
+            return None;
+        }
+        let problem = match dump::Dump::open(file).ok()?.format {
+            "apple-report" => "no debugger opens a crash report",
+            _ if is_for_lldb => "gdb opens only ELF cores; use `analyze lldb`",
+            _ => "a debugger cannot open a packed dump; unpack it first",
+        };
+        Some(format!("{0}: {problem}. `analyze {0}` reads it as it is", file.display()))
+    }
+
     /// Where a core comes without a program, adds the one that it names.
     fn with_executable(self, arguments: &[OsString]) -> Vec<OsString> {
-        let own = arguments.iter().take_while(|argument| *argument != "--" && *argument != "--args");
-        let mut files = own.map(Path::new).enumerate().filter(|(_, path)| path.is_file());
-        let is_after =
-            |index: usize, flags: &[&str]| index > 0 && flags.iter().any(|flag| arguments[index - 1] == *flag);
-        let is_script = |index| is_after(index, &["-x", "-ix", "--command", "-s", "-S", "-K", "--source"]);
-        let mut inputs = files.by_ref().filter(|(index, _)| !is_script(*index));
+        let mut inputs = inputs(arguments);
         let (Some((index, core)), None) = (inputs.next(), inputs.next()) else { return arguments.into() };
         let Ok(dump) = dump::Dump::open(core) else { return arguments.into() };
 
@@ -105,10 +120,21 @@ impl Debugger {
         if executable.is_none() {
             crate::commands::say(&format!("The program of {} was not found. Name it before the core.", core.display()));
         }
-        let start = index - usize::from(is_after(index, &["-c", "--core", "-core"]));
+        let start = index - usize::from(is_after(arguments, index, &["-c", "--core", "-core"]));
         let loaded = ["-c".into(), core.into()].into_iter().chain(executable.map(OsString::from));
         arguments[..start].iter().cloned().chain(loaded).chain(arguments[index + 1..].iter().cloned()).collect()
     }
+}
+
+/// The programs and dumps among a debugger's arguments, with their indexes.
+fn inputs(arguments: &[OsString]) -> impl Iterator<Item = (usize, &Path)> {
+    let own = arguments.iter().take_while(|argument| *argument != "--" && *argument != "--args");
+    let is_script = |index| is_after(arguments, index, &["-x", "-ix", "--command", "-s", "-S", "-K", "--source"]);
+    own.map(Path::new).enumerate().filter(move |(index, path)| path.is_file() && !is_script(*index))
+}
+
+fn is_after(arguments: &[OsString], index: usize, flags: &[&str]) -> bool {
+    index > 0 && flags.iter().any(|flag| arguments[index - 1] == *flag)
 }
 
 impl Launch {

@@ -97,10 +97,11 @@ impl Session {
             |text, report: &Report| Outcome { variables: Some(outcome::variables(report)), ..printing(text) };
         Ok(match typed.command {
             None => match self.analyze(&typed.places)? {
-                (report, _) if report.crash.kind == Kind::NoCrash => with_variables(
-                    "No crash: the process is only stopped. `analyze bt` shows its stack.\n".into(),
-                    &report,
-                ),
+                (report, _) if report.crash.kind == Kind::NoCrash && !typed.view.json => {
+                    let mut lines = vec![format!("{}. `analyze bt` shows its stack.", report.crash.summary)];
+                    lines.extend(report.crash.notes.iter().cloned());
+                    with_variables(lines.iter().map(|line| format!("{}\n", report::printable(line))).collect(), &report)
+                }
                 (report, _) => Outcome {
                     select: Place::of(&report, typed.view.json),
                     ..with_variables(self.show(&report, &typed.view, Part::Whole), &report)
@@ -143,7 +144,12 @@ impl Session {
             .fold(known, Options::executable);
         let analyzer = Analyzer::new(places.over(known)).map_err(|error| error.to_string())?;
         let dump = self.connection.dump(&target).map_err(|error| error.to_string())?;
-        Ok((pipeline::report(&dump, target.folder(), &analyzer.store), target))
+        let mut report = pipeline::report(&dump, target.folder(), &analyzer.store);
+        if report.crash.kind == Kind::NoCrash {
+            let signal = self.connection.held_signal().map(|signal| format!(", on {signal}")).unwrap_or_default();
+            report.crash.summary = format!("No crash: the process is only stopped{signal}");
+        }
+        Ok((report, target))
     }
 
     fn show(&self, report: &Report, view: &View, part: Part) -> String {
