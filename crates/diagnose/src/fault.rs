@@ -24,9 +24,9 @@ pub(crate) struct Fault {
 }
 
 impl Fault {
-    /// The outermost fault on the stack is the first. `None` for a snapshot.
+    /// The outermost fault on the stack is the first. `None` for a snapshot, unless a handler is running.
     pub fn original(space: &AddressSpace, stack: &Stack) -> Option<Fault> {
-        let last = space.dump.stop?;
+        let Some(last) = space.dump.stop else { return Fault::handled(space, stack, Signal::Trap.into()) };
         if space.dump.is_only_a_log() {
             return Some(of_log(space, stack, last));
         }

@@ -61,7 +61,8 @@ pub(super) fn after_stop(header: &Captures, lines: &mut Excerpt) -> Option<Trace
             command = typed;
         } else if let Some(pointer) = POINTER.captures(line).filter(|_| command.ends_with("si_addr")) {
             transcript.address = hex(&pointer, "address");
-        } else if !transcript.add_state(line) {
+        } else if !transcript.add_state(&if line.starts_with("=>") { unwrapped(line, &mut ahead) } else { line.into() })
+        {
             strays += 1;
             continue;
         }
@@ -72,13 +73,13 @@ pub(super) fn after_stop(header: &Captures, lines: &mut Excerpt) -> Option<Trace
     Some(Trace { executable: executable.map(String::from), ..transcript.into_trace(crashed, signal.into(), capture) })
 }
 
-/// gdb breaks a long frame between its arguments, and before its place.
+/// gdb breaks a long frame between its arguments and before its place, and an instruction after its address.
 fn unwrapped(first: &str, lines: &mut Excerpt) -> String {
     const MOST_BREAKS: usize = 64;
     let mut whole = first.to_owned();
     for _ in 0..MOST_BREAKS {
         let mut ahead = lines.clone();
-        let is_open = whole.ends_with([',', '(']);
+        let is_open = whole.ends_with([',', '(', ':']);
         let continues =
             |next: &&str| !next.starts_with('#') && (is_open || next.starts_with("at ") || next.starts_with("from "));
         let Some(next) = ahead.next().filter(continues) else { break };

@@ -21,7 +21,9 @@ pattern!(
         r"^(?<function>\S.*?)(?:\s+at\s+|\s{2,})(?:(?<file>\S.*?):(?<line>-?\d+)|(?<library>\S.*?)\s+\(unknown line\)",
     r"|(?<bare>\S+\.(?:so[.\w]*|dylib|dll)))(?:\s+\(ip: 0x[0-9a-f]+\))?(?<inlined>\s+\[inlined\])?$"
 );
-pattern!(UNKNOWN = r"^unknown function\s+\(ip: (?:0x(?<ip>[0-9a-fA-F]+)|\(nil\))\)(?:\s+at\s+(?<library>[^(].*))?");
+pattern!(
+    UNKNOWN = r"^unknown function\s+\(ip: (?:(?:0x)?(?<ip>[0-9a-fA-F]+)|\(nil\))\)(?:\s+at\s+(?<library>[^(].*))?"
+);
 // Prose has spaces. A function's name has them only beside punctuation, with a few exceptions.
 pattern!(NAME = r"^(?:\S+|top-level scope|macro expansion|opaque closure|operator .*|[^\s<(]+[<(].*)$");
 pattern!(VERSION = r"[/\\]julia[-/\\](?<own>1\.\d+\.\d+)|Julia Version (?<stated>1\.\d+\.\d+\S*)");
@@ -51,7 +53,7 @@ pub(super) fn after_exception(header: &Captures, lines: &mut Excerpt) -> Option<
     }
     // The header's address is the program counter, not what was accessed.
     calls.iter_mut().take(1).filter(|top| !top.follows_cut).for_each(|top| top.address = hex(header, "pc"));
-    let exception = Exception { name: name.into(), code: None, signal: None, direction: None };
+    let exception = Exception { name: name.into(), code: None, signal: None, direction: None, reason: None };
     Some(Trace { os: Some("windows"), exception: Some(exception), ..trace })
 }
 
@@ -61,6 +63,8 @@ fn read(stop: Stop, lines: &mut Excerpt) -> Trace {
     while let Some(line) = ahead.next().filter(|_| strays < MOST_STRAY_LINES && listing.calls.len() < MOST_LINES) {
         if let Some(place) = line.strip_prefix("in expression starting at") {
             expression = expression.or(Some(place.trim()));
+            // On Windows, the faulting frame has been printed once already.
+            listing.calls.clear();
         } else if let Some(call) = call(line) {
             listing.calls.push(Call { follows_cut: std::mem::take(&mut follows_cut), ..call });
         } else if line.starts_with("Allocations: ") {

@@ -114,8 +114,13 @@ pub(super) fn from_cargo(header: &Captures, lines: &mut Excerpt) -> Option<Trace
         Some(program) => format!("analyze run -- {}", quoted(program)),
         None => "analyze run -- COMMAND".into(),
     };
-    let exception =
-        text(header, "name").map(|name| Exception { name: name.into(), code: None, signal: None, direction: None });
+    let exception = text(header, "name").map(|name| Exception {
+        name: name.into(),
+        code: None,
+        signal: None,
+        direction: None,
+        reason: None,
+    });
     let os = status.map(|_| "windows");
     Some(Trace { os, exception, executable: arguments.first().cloned(), arguments, ..Trace::new(stop, capture) })
 }

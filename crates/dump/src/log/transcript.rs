@@ -16,18 +16,18 @@ pattern!(MARKED = r"^(?:->|=>)\s+0x(?<address>[0-9a-f]+)(?:\s+<.*?>)?:\s+(?:[0-9
 pattern!(REGISTER = r"^(?<name>[a-z][a-z0-9]{1,2})(?: = |\s{2,}|\t)0x(?<value>[0-9a-f]+)\b");
 
 #[derive(Default)]
-pub(super) struct Transcript<'a> {
+pub(super) struct Transcript {
     /// By the debugger's number, each with its frames by theirs.
     threads: BTreeMap<u64, (Listing, BTreeMap<usize, Call>)>,
     frames: usize,
     marked: Vec<(u64, Quoted)>,
-    registers: HashMap<&'a str, u64>,
+    registers: HashMap<String, u64>,
     /// Whether a frame other than the innermost has been selected, so that marks and registers are not the fault's.
     pub has_moved: bool,
     pub address: Option<u64>,
 }
 
-impl<'a> Transcript<'a> {
+impl Transcript {
     pub fn thread(&mut self, number: u64) -> &mut Listing {
         &mut self
             .threads
@@ -51,7 +51,7 @@ impl<'a> Transcript<'a> {
     }
 
     /// Takes a marked instruction or a register's value, and says whether the line was one.
-    pub fn add_state(&mut self, line: &'a str) -> bool {
+    pub fn add_state(&mut self, line: &str) -> bool {
         if self.has_moved {
             false
         } else if let Some(marked) = MARKED.captures(line) {
@@ -62,7 +62,7 @@ impl<'a> Transcript<'a> {
             );
             true
         } else if let Some(register) = REGISTER.captures(line) {
-            self.registers.extend(text(&register, "name").zip(hex(&register, "value")));
+            self.registers.extend(text(&register, "name").map(String::from).zip(hex(&register, "value")));
             true
         } else {
             false
@@ -100,6 +100,10 @@ fn in_order((listing, frames): (Listing, BTreeMap<usize, Call>)) -> Listing {
         follows_cut: std::mem::replace(&mut next, number.saturating_add(1)) != number,
         ..call
     };
-    // Without a backtrace, a debugger shows just the innermost frame.
-    Listing { is_cut: listing.is_cut || frames.len() < 2, calls: frames.into_iter().map(numbered).collect(), ..listing }
+    let calls: Vec<_> = frames.into_iter().map(numbered).collect();
+    // Without a backtrace, a debugger shows just the innermost frame. And no thread starts in the middle of a recursion.
+    let outermost = calls.last().map(|call| &call.label);
+    let is_recursing =
+        calls.iter().filter(|call| call.label.function.is_some() && Some(&call.label) == outermost).count() > 2;
+    Listing { is_cut: listing.is_cut || calls.len() < 2 || is_recursing, calls, ..listing }
 }
