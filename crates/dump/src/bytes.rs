@@ -2,17 +2,18 @@
 #![expect(unsafe_code, reason = "mapping files")]
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Read};
 use std::ops::{Deref, Range};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use memmap2::Mmap;
+use memmap2::{Mmap, MmapMut, MmapRaw};
 
 #[derive(Debug)]
 enum Storage {
     Mapped(Mmap),
     Owned(Vec<u8>),
+    Growing(MmapRaw),
 }
 
 /// A cheaply cloned view of a mapped file or a buffer.
@@ -45,6 +46,46 @@ impl Bytes {
     }
 }
 
+/// A buffer that is only appended to, so that its start can be shared meanwhile. Pages cost nothing until they are used.
+pub struct Growing {
+    filled: Bytes,
+    capacity: usize,
+}
+
+impl Growing {
+    /// Fails if there is no address space for `capacity`.
+    pub fn new(capacity: usize) -> io::Result<Growing> {
+        /// Faulting in small pages would take as long as inflating their contents.
+        const HUGE_PAGE: usize = 2 << 20;
+        let is_large = capacity >= HUGE_PAGE / 4;
+        let map = MmapMut::map_anon(if is_large { capacity.next_multiple_of(HUGE_PAGE) } else { capacity })?;
+        #[cfg(target_os = "linux")]
+        let _ = is_large.then(|| map.advise(memmap2::Advice::HugePage));
+        Ok(Growing { filled: Bytes { storage: Arc::new(Storage::Growing(map.into())), range: 0..0 }, capacity })
+    }
+
+    /// What it holds so far.
+    pub fn bytes(&self) -> &Bytes {
+        &self.filled
+    }
+
+    /// Reads until it holds `length` bytes. What came before an error is kept.
+    pub fn fill_to(&mut self, length: usize, source: &mut dyn Read) -> io::Result<()> {
+        let (Storage::Growing(map), filled) = (&*self.filled.storage, &mut self.filled.range.end) else {
+            return Ok(());
+        };
+        while let Some(wanted @ 1..) = length.min(self.capacity).checked_sub(*filled) {
+            // SAFETY: this part is inside the mapping, no view reaches into it, and we are borrowed uniquely.
+            let room = unsafe { std::slice::from_raw_parts_mut(map.as_mut_ptr().add(*filled), wanted) };
+            match source.read(room)? {
+                0 => return Err(io::ErrorKind::UnexpectedEof.into()),
+                read => *filled += read.min(wanted),
+            }
+        }
+        Ok(())
+    }
+}
+
 impl Default for Bytes {
     fn default() -> Self {
         Vec::new().into()
@@ -64,6 +105,8 @@ impl Deref for Bytes {
         let all: &[u8] = match &*self.storage {
             Storage::Mapped(map) => map,
             Storage::Owned(buffer) => buffer,
+            // SAFETY: a view ends where the buffer ended when it was made, and only what lies beyond that is written.
+            Storage::Growing(map) => unsafe { std::slice::from_raw_parts(map.as_ptr(), self.range.end) },
         };
         &all[self.range.clone()]
     }

@@ -23,7 +23,7 @@ mod windows;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use bytes::{Bytes, path_from_bytes};
+pub use bytes::{Bytes, Growing, path_from_bytes};
 pub use cpu::Memory;
 use cpu::{Cpu, Registers};
 pub use elf_core::{CoreImage, NT_ARM_PAC_MASK, Siginfo, ThreadImage, cpu_of_elf};

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::panic::resume_unwind;
 use std::path::Path;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::Builder;
 
 use cpu::function::Graph;
@@ -16,6 +17,10 @@ use crate::generated::Generated;
 use crate::modules::{self, Context};
 use crate::search::{Finder, Store};
 use crate::{Binary, CodeSource, Location, Module, Symbol, demangle};
+
+/// More threads than this would only wait for the same few sections.
+static PROCESSORS: LazyLock<usize> =
+    LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from).min(8));
 
 /// The crashed process. As [`Memory`], it fills in the code and constants that the dump left out.
 pub struct AddressSpace<'a> {
@@ -183,29 +188,26 @@ impl<'a> AddressSpace<'a> {
         best
     }
 
-    /// [`AddressSpace::locate`] for many addresses, with the modules shared out among threads.
+    /// [`AddressSpace::locate`] for many addresses, shared out among threads.
     pub fn locate_all(&self, addresses: impl IntoIterator<Item = u64>) -> FxHashMap<u64, Vec<Location>> {
         let mut addresses: Vec<_> = addresses.into_iter().collect::<FxHashSet<_>>().into_iter().collect();
         addresses.sort_unstable();
-        let base = |address: &u64| self.module_base(*address);
-        let batches: Vec<_> = addresses.chunk_by(|left, right| base(left) == base(right)).collect();
-        let next = AtomicUsize::new(0);
-        let work = || {
-            let mut located = Vec::new();
-            while let Some(&batch) = batches.get(next.fetch_add(1, Ordering::Relaxed)) {
-                if let Some(debug_info) = self.binary_at(batch[0]).and_then(|(binary, _)| binary.debug_info()) {
-                    debug_info.prepare(batch.iter().filter_map(|&address| Some(self.binary_at(address)?.1)));
-                }
-                located.extend(batch.iter().map(|&address| (address, self.locate(address))));
-            }
-            located
+        let (count, threads) = (addresses.len(), PROCESSORS.min(addresses.len()));
+        let taken: Vec<_> = addresses.iter().map(|_| AtomicBool::new(false)).collect();
+        // Neighbours share a module and a unit, so threads start far apart, and work towards each other in pairs.
+        let work = |worker: usize| {
+            let start = worker.next_multiple_of(2) * count / threads.max(1);
+            let order = (0..count)
+                .map(|step| if worker.is_multiple_of(2) { start + step } else { start + count - 1 - step } % count);
+            let own = order.filter(|&index| !taken[index].swap(true, Ordering::Relaxed));
+            own.map(|index| (addresses[index], self.locate(addresses[index]))).collect::<Vec<_>>()
         };
-        let threads = std::thread::available_parallelism().map_or(1, usize::from).min(batches.len());
         std::thread::scope(|scope| {
-            let helpers: Vec<_> = (1..threads).filter_map(|_| Builder::new().spawn_scoped(scope, work).ok()).collect();
+            let spawn = |worker| Builder::new().spawn_scoped(scope, move || work(worker)).ok();
+            let helpers: Vec<_> = (1..threads).filter_map(spawn).collect();
             let joined =
                 helpers.into_iter().flat_map(|helper| helper.join().unwrap_or_else(|panic| resume_unwind(panic)));
-            work().into_iter().chain(joined).collect()
+            work(0).into_iter().chain(joined).collect()
         })
     }
 

@@ -62,27 +62,30 @@ impl SymbolTable {
         self.symbols.len() / if self.word == 8 { size_of::<Sym64<LE>>() } else { size_of::<Sym32<LE>>() }
     }
 
-    /// A symbol that this file defines.
-    fn entry(&self, symbols: &[u8], number: usize) -> Option<Entry> {
-        fn read<S: Sym<Endian = LE>>(symbols: &[u8], number: usize) -> Option<Entry> {
-            let (raw, _) = object::from_bytes::<S>(symbols.get(number * size_of::<S>()..)?).ok()?;
-            let is_defined = !raw.is_undefined(LE) && !raw.is_absolute(LE) && raw.st_name(LE) != 0;
-            is_defined.then(|| Entry {
-                name: raw.st_name(LE),
-                address: raw.st_value(LE).into(),
-                size: raw.st_size(LE).into(),
-                kind: raw.st_type(),
-                binding: raw.st_bind(),
+    /// The symbols with these numbers that this file defines. LLVM has half a million, so this loop has to be tight.
+    fn entries(&self, numbers: Range<usize>) -> impl Iterator<Item = (u32, Entry)> {
+        fn read<S: Sym<Endian = LE>>(symbols: &[u8], numbers: Range<usize>) -> impl Iterator<Item = (u32, Entry)> {
+            let all = object::slice_from_bytes::<S>(symbols, symbols.len() / size_of::<S>()).map_or(&[][..], |it| it.0);
+            let numbered = (numbers.start as u32..).zip(all.get(numbers).unwrap_or_default());
+            let defined =
+                numbered.filter(|(_, raw)| !raw.is_undefined(LE) && !raw.is_absolute(LE) && raw.st_name(LE) != 0);
+            defined.map(|(number, raw)| {
+                let (address, size) = (raw.st_value(LE).into(), raw.st_size(LE).into());
+                (number, Entry { name: raw.st_name(LE), address, size, kind: raw.st_type(), binding: raw.st_bind() })
             })
         }
-        let entry =
-            if self.word == 8 { read::<Sym64<LE>>(symbols, number) } else { read::<Sym32<LE>>(symbols, number) }?;
-        Some(Entry { address: entry.address & !u64::from(self.has_thumb && entry.kind == elf::STT_FUNC), ..entry })
+        let (wide, narrow) = if self.word == 8 { (numbers, 0..0) } else { (0..0, numbers) };
+        let without_mark = |(number, entry): (u32, Entry)| {
+            (
+                number,
+                Entry { address: entry.address & !u64::from(self.has_thumb && entry.kind == elf::STT_FUNC), ..entry },
+            )
+        };
+        read::<Sym64<LE>>(&self.symbols, wide).chain(read::<Sym32<LE>>(&self.symbols, narrow).map(without_mark))
     }
 
-    fn entries(&self) -> impl Iterator<Item = (u32, Entry)> {
-        let symbols = &*self.symbols;
-        (1..self.len()).filter_map(move |number| Some((number as u32, self.entry(symbols, number)?)))
+    fn all(&self) -> impl Iterator<Item = (u32, Entry)> {
+        self.entries(1..self.len())
     }
 
     fn name(&self, entry: &Entry) -> &[u8] {
@@ -100,7 +103,7 @@ impl SymbolTable {
             let span = extent.end.saturating_sub(extent.start);
             let shift = (span / (self.len() as u64 / 4 + 1)).max(1).ilog2();
             let (mut heads, mut next) = (vec![END; (span >> shift) as usize + 1], vec![END; self.len()]);
-            for (number, entry) in self.entries() {
+            self.all().for_each(|(number, entry)| {
                 // A label without a type counts only if it is exported: the rest mark data or branch targets.
                 let is_wanted = match entry.kind {
                     elf::STT_FUNC | elf::STT_GNU_IFUNC | elf::STT_OBJECT => true,
@@ -110,7 +113,7 @@ impl SymbolTable {
                     let head = &mut heads[((entry.address - extent.start) >> shift) as usize];
                     next[number as usize] = std::mem::replace(head, number);
                 }
-            }
+            });
             Index { start: extent.start, shift, heads, next }
         })
     }
@@ -122,7 +125,8 @@ impl SymbolTable {
         let mut below = Vec::new();
         for &head in slices.iter().rev() {
             let list = std::iter::successors(Some(head), |&number| Some(*next.get(number as usize)?));
-            let entries = list.take_while(|&n| n != END).filter_map(|n| self.entry(&self.symbols, n as usize));
+            let entries =
+                list.take_while(|&n| n != END).filter_map(|n| Some(self.entries(n as usize..n as usize + 1).next()?.1));
             below.extend(entries.filter(|entry| entry.address <= address));
             if below.iter().filter(|entry| entry.size > 0).count() > MOST_MISSES {
                 break;
@@ -146,13 +150,13 @@ impl SymbolTable {
         let ends_name = |&at: &usize| matches!(self.names.get(at + name.len()), Some(0 | b'@'));
         let offsets: Vec<_> = memchr::memmem::find_iter(&self.names, name).filter(ends_name).collect();
         offsets.first()?;
-        let (_, entry) = self.entries().find(|(_, entry)| offsets.binary_search(&(entry.name as usize)).is_ok())?;
+        let (_, entry) = self.all().find(|(_, entry)| offsets.binary_search(&(entry.name as usize)).is_ok())?;
         Some(self.symbol(&entry))
     }
 
     /// The thread-local that holds this offset of the module's block.
     pub fn thread_local_at(&self, offset: u64) -> Option<Symbol> {
         let holds = |entry: &Entry| entry.kind == elf::STT_TLS && offset.wrapping_sub(entry.address) < entry.size;
-        self.entries().find(|(_, entry)| holds(entry)).map(|(_, entry)| self.symbol(&entry))
+        self.all().find(|(_, entry)| holds(entry)).map(|(_, entry)| self.symbol(&entry))
     }
 }

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use super::die::Die;
 use super::file::Unit;
 use super::lines::Lines;
+use super::scan::{Reach, has};
 use super::split::SplitFiles;
 use super::{RangeIndex, Scope};
 use crate::Location;
@@ -15,29 +16,43 @@ pub(super) struct CodeUnit {
     /// Has the entries. The same unit, unless DWARF is split.
     full: Arc<Unit>,
     lines: OnceLock<Option<Lines>>,
-    functions: OnceLock<RangeIndex>,
+    /// With whether that left any entries out.
+    outer_functions: OnceLock<(RangeIndex, bool)>,
+    all_functions: OnceLock<RangeIndex>,
 }
 
 impl CodeUnit {
     pub fn new(skeleton: Arc<Unit>, split_files: &SplitFiles) -> CodeUnit {
         let full = split_files.unit_for(&skeleton).unwrap_or_else(|| skeleton.clone());
-        CodeUnit { skeleton, full, lines: OnceLock::new(), functions: OnceLock::new() }
+        CodeUnit {
+            skeleton,
+            full,
+            lines: OnceLock::new(),
+            outer_functions: OnceLock::new(),
+            all_functions: OnceLock::new(),
+        }
     }
 
     pub fn missing_split_file(&self) -> Option<String> {
         self.skeleton.text(self.skeleton.raw.dwo_name().ok().filter(|_| Arc::ptr_eq(&self.skeleton, &self.full))??)
     }
 
+    fn functions(&self, reach: Reach) -> (RangeIndex, bool) {
+        let mut ranges = Vec::new();
+        let has_skipped = self.full.scan(
+            reach,
+            |form, _| form.tag() == gimli::DW_TAG_subprogram && has(form, &[gimli::DW_AT_low_pc, gimli::DW_AT_ranges]),
+            |die| ranges.extend(die.ranges().into_iter().map(|range| (range, die.raw.offset().0))),
+        );
+        (RangeIndex::new(ranges, self.skeleton.file.upgrade().as_deref()), has_skipped != Some(false))
+    }
+
     fn function_at(&self, address: u64) -> Option<Die> {
-        let functions = self.functions.get_or_init(|| {
-            let mut ranges = Vec::new();
-            self.full.scan(
-                |tag, _| tag == gimli::DW_TAG_subprogram,
-                |die| ranges.extend(die.ranges().into_iter().map(|range| (range, die.raw.offset().0))),
-            );
-            RangeIndex::new(ranges, self.skeleton.file.upgrade().as_deref())
-        });
-        self.full.entry(gimli::UnitOffset(functions.at(address)?))
+        let (outer, has_skipped) = self.outer_functions.get_or_init(|| self.functions(Reach::Outer));
+        // gcc puts a lambda inside the function that has it.
+        let nested =
+            || has_skipped.then(|| self.all_functions.get_or_init(|| self.functions(Reach::All).0))?.at(address);
+        self.full.entry(gimli::UnitOffset(outer.at(address).or_else(nested)?))
     }
 
     /// Innermost first.

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::die::Die;
 use super::file::Unit;
+use super::scan::{Reach, has};
 use super::types::is_record;
 use super::{Member, Scope, Type};
 
@@ -14,9 +15,11 @@ use super::{Member, Scope, Type};
 #[derive(Default)]
 pub(super) struct Declarations {
     symbols: OnceLock<Symbols>,
+    /// Just the variables outside functions, which are far quicker to find.
+    outer_variables: OnceLock<Symbols>,
     /// Defined records, by name.
     records: OnceLock<FxHashMap<String, Vec<UnitOffset>>>,
-    /// The root's children: where each starts, and its name if it is a namespace.
+    /// Where each of the root's namespaces starts, with its name, and where it ends.
     top_level: OnceLock<Vec<(UnitOffset, Option<String>)>>,
 }
 
@@ -33,9 +36,21 @@ impl Unit {
         self.declarations.symbols.get_or_init(|| {
             let mut symbols = Symbols::default();
             self.scan(
-                |tag, _| matches!(tag, gimli::DW_TAG_variable | gimli::DW_TAG_subprogram),
+                Reach::All,
+                |form, _| matches!(form.tag(), gimli::DW_TAG_variable | gimli::DW_TAG_subprogram),
                 |die| symbols.add(die),
             );
+            symbols
+        })
+    }
+
+    fn outer_variables(self: &Arc<Self>) -> &Symbols {
+        self.declarations.outer_variables.get_or_init(|| {
+            let mut symbols = Symbols::default();
+            let is_defined = |form: &gimli::Abbreviation, _| {
+                form.tag() == gimli::DW_TAG_variable && has(form, &[gimli::DW_AT_location])
+            };
+            self.scan(Reach::Outer, is_defined, |die| symbols.add(die));
             symbols
         })
     }
@@ -47,7 +62,7 @@ impl Unit {
                 let name = (!die.flag(gimli::DW_AT_declaration)).then(|| die.own_text(gimli::DW_AT_name)).flatten();
                 name.into_iter().for_each(|name| records.entry(name).or_default().push(die.raw.offset()));
             };
-            self.scan(|tag, _| is_record(tag), add);
+            self.scan(Reach::All, |form, _| is_record(form.tag()), add);
             records
         });
         records.get(name).into_iter().flatten().filter_map(|&offset| self.entry(offset))
@@ -80,8 +95,13 @@ impl Die {
     fn outermost_namespace(&self) -> Option<&str> {
         let top_level = self.unit.declarations.top_level.get_or_init(|| {
             let mut children = Vec::new();
-            let name = |die: &Die| (die.tag() == gimli::DW_TAG_namespace).then(|| die.own_text(gimli::DW_AT_name))?;
-            self.unit.scan(|_, depth| depth == 1, |die| children.push((die.raw.offset(), name(die))));
+            // The entry after a namespace marks its end.
+            let is_in_namespace = std::cell::Cell::new(false);
+            let is_boundary = |form: &gimli::Abbreviation, depth| {
+                depth == 1 && is_in_namespace.replace(form.tag() == gimli::DW_TAG_namespace) | is_in_namespace.get()
+            };
+            let name = |die: &Die| is_in_namespace.get().then(|| die.own_text(gimli::DW_AT_name))?;
+            self.unit.scan(Reach::Outer, is_boundary, |die| children.push((die.raw.offset(), name(die))));
             children
         });
         top_level[..top_level.partition_point(|(start, _)| *start <= self.raw.offset())].last()?.1.as_deref()
@@ -121,6 +141,9 @@ impl Scope {
     /// The name and type of the global with this symbol and, unless it is a thread-local, this address.
     pub fn global(&self, symbol: &str, address: Option<u64>) -> Option<(String, Type)> {
         let die = self.units().find_map(|unit| {
+            if let Some(&offset) = address.and_then(|address| unit.outer_variables().placed.get(&address)) {
+                return unit.entry(offset);
+            }
             let Symbols { named, placed } = unit.symbols();
             let by_symbol = || named.get(symbol).or_else(|| named.get(&crate::demangle(symbol)));
             unit.entry(*address.and_then(|address| placed.get(&address)).or_else(by_symbol)?)
@@ -148,7 +171,8 @@ impl Scope {
         self.units().any(|unit| {
             let mut found = false;
             unit.scan(
-                |tag, _| is_record(tag),
+                Reach::All,
+                |form, _| is_record(form.tag()),
                 |die| found = found || Type::new(die.clone()).members().iter().any(is_base),
             );
             found

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use super::Placement;
 use super::declarations::Declarations;
 use super::die::Die;
+use super::root::Root;
 use crate::file::ObjectFile;
 use crate::{Reader, reader};
 
@@ -25,6 +26,8 @@ pub(super) struct DwarfFile {
     /// Julia's thousands of units share one table.
     abbreviations: Mutex<FxHashMap<usize, Option<Arc<gimli::Abbreviations>>>>,
     units: Mutex<FxHashMap<usize, Option<Arc<Unit>>>>,
+    /// Where the first line tables start.
+    line_tables: Mutex<Vec<usize>>,
 }
 
 /// A unit, with as much of each section as it needs.
@@ -42,7 +45,7 @@ impl DwarfFile {
         supplement: Option<Arc<DwarfFile>>,
         placement: Option<Placement>,
     ) -> Arc<DwarfFile> {
-        let (shared, unit_offsets, type_units, abbreviations, units) = Default::default();
+        let (shared, unit_offsets, type_units, abbreviations, units, line_tables) = Default::default();
         Arc::new_cyclic(|this| DwarfFile {
             elf,
             supplement,
@@ -53,6 +56,7 @@ impl DwarfFile {
             type_units,
             abbreviations,
             units,
+            line_tables,
         })
     }
 
@@ -60,25 +64,25 @@ impl DwarfFile {
         reader(self.elf.section(name).map(|section| section.all()).unwrap_or_default())
     }
 
-    /// A section of length-prefixed tables, through the end of the one at `offset`.
-    fn through_table(&self, name: &str, offset: usize) -> Option<Reader> {
+    /// In a section of length-prefixed tables, where the one at `offset` ends.
+    fn table_end(&self, name: &str, offset: usize) -> Option<usize> {
         const LONGEST_PREFIX: u64 = 12;
-        let section = self.elf.section(name)?;
-        let start = offset as u64;
-        let (length, _) = reader(section.through(start.checked_add(LONGEST_PREFIX)?).slice(start, LONGEST_PREFIX))
-            .read_initial_length()
-            .ok()?;
-        Some(reader(section.through((start + LONGEST_PREFIX).checked_add(length as u64)?)))
+        let start = self.elf.section(name)?.through((offset as u64).checked_add(LONGEST_PREFIX)?);
+        let (length, format) =
+            gimli::EndianSlice::new(start.get(offset..)?, gimli::LittleEndian).read_initial_length().ok()?;
+        (offset + usize::from(format.initial_length_size())).checked_add(length)
     }
 
-    fn shared(&self) -> &Arc<gimli::Dwarf<Reader>> {
+    fn through_table(&self, name: &str, offset: usize) -> Option<Reader> {
+        Some(reader(self.elf.section(name)?.through(self.table_end(name, offset)? as u64)))
+    }
+
+    pub fn shared(&self) -> &Arc<gimli::Dwarf<Reader>> {
         self.shared.get_or_init(|| {
             use SectionId::*;
             let load = |id: SectionId| {
-                let is_shared = matches!(
-                    id,
-                    DebugAbbrev | DebugAddr | DebugLineStr | DebugRanges | DebugRngLists | DebugStr | DebugStrOffsets
-                );
+                let is_shared =
+                    matches!(id, DebugAddr | DebugLineStr | DebugRanges | DebugRngLists | DebugStr | DebugStrOffsets);
                 Ok::<_, std::convert::Infallible>(self.section(if is_shared { id.name() } else { "" }))
             };
             let Ok(mut dwarf) = gimli::Dwarf::load(load);
@@ -114,8 +118,7 @@ impl DwarfFile {
         units.entry(offset).or_insert_with(|| self.parse_unit(offset)).clone()
     }
 
-    /// Like [`DwarfFile::unit`], but keeps nothing.
-    pub fn parse_unit(&self, offset: usize) -> Option<Arc<Unit>> {
+    fn parse_unit(&self, offset: usize) -> Option<Arc<Unit>> {
         let debug_info = gimli::DebugInfo::from(self.through_table(".debug_info", offset)?);
         self.unit_from(debug_info.header_from_offset(gimli::DebugInfoOffset(offset)).ok()?)
     }
@@ -124,12 +127,72 @@ impl DwarfFile {
         let shared = self.shared();
         #[expect(deprecated, reason = "the only way to copy a Dwarf")]
         let dwarf = gimli::Dwarf { sup: shared.sup.clone(), ..shared.borrow(Reader::clone) };
-        let abbreviations = {
-            let mut known = self.abbreviations.lock().unwrap_or_else(PoisonError::into_inner);
-            known.entry(header.debug_abbrev_offset().0).or_insert_with(|| dwarf.abbreviations(&header).ok()).clone()?
-        };
-        let raw = without_line_table(&dwarf, header, abbreviations)?;
+        let abbreviations = self.abbreviations(header.debug_abbrev_offset())?;
+        let raw = Root::parse(&dwarf, header, abbreviations)?.unit;
         Some(Arc::new(Unit { dwarf, raw, file: self.this.clone(), declarations: Declarations::default() }))
+    }
+
+    fn abbreviations(&self, offset: gimli::DebugAbbrevOffset) -> Option<Arc<gimli::Abbreviations>> {
+        /// A table does not say how long it is. Nearly all are shorter than this.
+        const USUAL_LENGTH: u64 = 16 << 10;
+        let section = self.elf.section(".debug_abbrev")?;
+        let parse = |bytes| gimli::DebugAbbrev::from(reader(bytes)).abbreviations(offset).ok().map(Arc::new);
+        let from_start = || {
+            let start = section.through((offset.0 as u64).saturating_add(USUAL_LENGTH));
+            // Each abbreviation ends in zeros. Without the last of those, a table that is cut short cannot pass for whole.
+            parse(start.slice(0, start.iter().rposition(|&byte| byte != 0).filter(|&last| last > offset.0)? as u64 + 1))
+        };
+        let mut known = self.abbreviations.lock().unwrap_or_else(PoisonError::into_inner);
+        known.entry(offset.0).or_insert_with(|| from_start().or_else(|| parse(section.all()))).clone()
+    }
+
+    /// Where the code of each wanted unit is. There may be tens of thousands, so this reads plain slices and keeps nothing.
+    pub fn unit_ranges(&self, is_wanted: impl Fn(usize) -> bool) -> Vec<(gimli::Range, usize)> {
+        let (info, mut ranges) = (self.section(".debug_info"), Vec::new());
+        #[expect(deprecated, reason = "the only way to copy a Dwarf")]
+        let dwarf = self.shared().borrow(|section| gimli::EndianSlice::new(section, gimli::LittleEndian));
+        let mut last = None;
+        for header in gimli::DebugInfo::new(&info, gimli::LittleEndian).units().map_while(Result::ok) {
+            let (offset, table) = (header.offset().0, header.debug_abbrev_offset());
+            if is_wanted(offset) {
+                last.take_if(|(known, _)| *known != table);
+                let (_, abbreviations) = last.get_or_insert_with(|| (table, self.abbreviations(table)));
+                let root = abbreviations.clone().and_then(|abbreviations| Root::parse(&dwarf, header, abbreviations));
+                root.and_then(|root| root.each_range(&dwarf, |range| ranges.push((range, offset))));
+            }
+        }
+        ranges
+    }
+
+    /// Linkers move code that they discard to address 0. In an object file, that is where code starts.
+    pub fn lowest_address(&self) -> u64 {
+        u64::from(self.placement.is_none())
+    }
+
+    pub fn is_compressed(&self) -> bool {
+        self.elf.section(".debug_info").is_some_and(|section| section.is_compressed)
+    }
+
+    pub fn nth_line_program(&self, rank: usize, address_size: u8) -> Option<gimli::IncompleteLineProgram<Reader>> {
+        let offset = {
+            let mut starts = self.line_tables.lock().unwrap_or_else(PoisonError::into_inner);
+            while starts.len() <= rank {
+                let next = starts.last().map_or(Some(0), |&last| self.table_end(".debug_line", last))?;
+                starts.push(next);
+            }
+            starts[rank]
+        };
+        self.line_program_at(gimli::DebugLineOffset(offset), address_size)
+    }
+
+    fn line_program_at(
+        &self,
+        offset: gimli::DebugLineOffset,
+        address_size: u8,
+    ) -> Option<gimli::IncompleteLineProgram<Reader>> {
+        gimli::DebugLine::from(self.through_table(".debug_line", offset.0)?)
+            .program(offset, address_size, None, None)
+            .ok()
     }
 
     /// The line table of one of this file's units.
@@ -137,8 +200,7 @@ impl DwarfFile {
         let AttributeValue::DebugLineRef(offset) = unit.root()?.raw.attr_value(gimli::DW_AT_stmt_list)? else {
             return None;
         };
-        let section = gimli::DebugLine::from(self.through_table(".debug_line", offset.0)?);
-        section.program(offset, unit.raw.header.address_size(), None, None).ok()
+        self.line_program_at(offset, unit.raw.header.address_size())
     }
 
     /// The entry at an offset in `.debug_info`.
@@ -163,37 +225,6 @@ impl DwarfFile {
     }
 }
 
-/// Like `gimli::Unit::new`, which would also inflate and parse a line table that most uses of a unit never need.
-fn without_line_table(
-    dwarf: &gimli::Dwarf<Reader>,
-    header: gimli::UnitHeader<Reader>,
-    abbreviations: Arc<gimli::Abbreviations>,
-) -> Option<gimli::Unit<Reader>> {
-    let root = header.entry(&abbreviations, header.root_offset()).ok()?;
-    let base =
-        |names: &[gimli::DwAt]| names.iter().find_map(|&name| root.attr_value_raw(name)?.offset_value()).unwrap_or(0);
-    let mut unit = gimli::Unit {
-        str_offsets_base: gimli::DebugStrOffsetsBase(base(&[gimli::DW_AT_str_offsets_base])),
-        addr_base: gimli::DebugAddrBase(base(&[gimli::DW_AT_addr_base, gimli::DW_AT_GNU_addr_base])),
-        loclists_base: gimli::DebugLocListsBase(base(&[gimli::DW_AT_loclists_base])),
-        rnglists_base: gimli::DebugRngListsBase(base(&[gimli::DW_AT_rnglists_base, gimli::DW_AT_GNU_ranges_base])),
-        dwo_id: match (header.type_(), root.attr_value(gimli::DW_AT_GNU_dwo_id)) {
-            (UnitType::Skeleton(id), _) | (_, Some(AttributeValue::DwoId(id))) => Some(id),
-            _ => None,
-        },
-        name: None,
-        comp_dir: None,
-        low_pc: 0,
-        line_program: None,
-        header,
-        abbreviations,
-    };
-    unit.comp_dir = root.attr_value(gimli::DW_AT_comp_dir).and_then(|folder| dwarf.attr_string(&unit, folder).ok());
-    unit.low_pc =
-        root.attr_value(gimli::DW_AT_low_pc).and_then(|start| dwarf.attr_address(&unit, start).ok()?).unwrap_or(0);
-    Some(unit)
-}
-
 impl Unit {
     /// The address in the binary for one of this unit's. They differ only in a debug map's object file.
     pub fn linked(&self, address: u64) -> Option<u64> {
@@ -212,29 +243,5 @@ impl Unit {
 
     pub fn text(&self, value: AttributeValue<Reader>) -> Option<String> {
         Some(String::from_utf8_lossy(&self.dwarf.attr_string(&self.raw, value).ok()?).into_owned())
-    }
-
-    /// Visits every entry whose tag and depth are wanted. Skipping the others' attributes is what makes it fast.
-    pub fn scan(
-        self: &Arc<Self>,
-        wanted: impl Fn(gimli::DwTag, isize) -> bool,
-        mut visit: impl FnMut(&Die),
-    ) -> Option<()> {
-        let mut entries = self.raw.entries_raw(None).ok()?;
-        let mut die = Die { unit: self.clone(), raw: gimli::DebuggingInformationEntry::null() };
-        while !entries.is_empty() {
-            let (offset, depth) = (entries.next_offset(), entries.next_depth());
-            match entries.read_abbreviation().ok()? {
-                Some(abbreviation) if wanted(abbreviation.tag(), depth) => {
-                    entries.read_attributes(abbreviation.attributes(), &mut die.raw.attrs).ok()?;
-                    (die.raw.tag, die.raw.has_children) = (abbreviation.tag(), abbreviation.has_children());
-                    (die.raw.offset, die.raw.depth) = (offset, depth);
-                    visit(&die);
-                }
-                Some(abbreviation) => entries.skip_attributes(abbreviation.attributes()).ok()?,
-                None => {}
-            }
-        }
-        Some(())
     }
 }

@@ -1,5 +1,6 @@
 //! DWARF 2 to 5, read a unit at a time: only the units that hold frames are inflated and parsed.
 
+mod assembly;
 mod code_unit;
 mod debug_map;
 mod declarations;
@@ -7,6 +8,8 @@ mod die;
 mod expression;
 mod file;
 mod lines;
+mod root;
+mod scan;
 mod scope;
 mod split;
 mod types;
@@ -36,10 +39,16 @@ pub struct DebugInfo {
     split_files: SplitFiles,
     missing_supplement: Option<PathBuf>,
     /// From `.debug_aranges`, which costs nothing of `.debug_info`.
-    listed: OnceLock<RangeIndex>,
+    listed: OnceLock<Listed>,
     /// From the roots of the units that it leaves out. clang and Julia write none of it.
     unlisted: OnceLock<RangeIndex>,
     code_units: Mutex<FxHashMap<usize, Option<Arc<CodeUnit>>>>,
+}
+
+struct Listed {
+    ranges: RangeIndex,
+    /// Each unit's offset and the size of its addresses, in order.
+    units: Vec<(usize, u8)>,
 }
 
 /// Offsets of units or entries by the addresses of their code.
@@ -47,11 +56,10 @@ struct RangeIndex(Vec<(gimli::Range, usize)>);
 
 impl RangeIndex {
     fn new(ranges: impl IntoIterator<Item = (gimli::Range, usize)>, file: Option<&DwarfFile>) -> Self {
-        // Linkers move code that they discard to address 0. In an object file, that is where code starts.
-        let lowest = u64::from(file.is_none_or(|file| file.placement.is_none()));
+        let lowest = file.map_or(1, DwarfFile::lowest_address);
         let mut kept: Vec<_> =
             ranges.into_iter().filter(|(range, _)| (lowest..range.end).contains(&range.begin)).collect();
-        kept.sort_by_key(|(range, _)| range.begin);
+        kept.sort_unstable_by_key(|&(range, offset)| (range.begin, offset));
         // An inline function that several units define is listed by each of them. The linker kept the first.
         kept.dedup_by(|(later, _), (earlier, _)| later.end <= earlier.end);
         RangeIndex(kept)
@@ -82,27 +90,32 @@ impl DebugInfo {
         DebugInfo { file, split_files, missing_supplement, listed, unlisted, code_units }
     }
 
-    fn listed(&self) -> &RangeIndex {
+    fn listed(&self) -> &Listed {
         self.listed.get_or_init(|| {
-            let headers =
-                gimli::DebugAranges::from(self.file.section(".debug_aranges")).headers().map_while(Result::ok);
+            let (section, mut units) = (self.file.section(".debug_aranges"), Vec::new());
+            let headers = gimli::DebugAranges::new(&section, gimli::LittleEndian).headers().map_while(Result::ok);
             let ranges = headers.flat_map(|header| {
                 let unit = header.debug_info_offset().0;
+                units.push((unit, header.encoding().address_size));
                 header.entries().map_while(Result::ok).map(move |entry| (entry.range(), unit))
             });
-            RangeIndex::new(ranges, Some(&self.file))
+            let ranges = RangeIndex::new(ranges, Some(&self.file));
+            units.sort_unstable();
+            Listed { ranges, units }
         })
     }
 
     fn unlisted(&self) -> &RangeIndex {
         self.unlisted.get_or_init(|| {
-            let listed: FxHashSet<_> = self.listed().0.iter().map(|(_, unit)| *unit).collect();
-            let ranges = |offset: usize| Some(self.file.parse_unit(offset)?.root()?.ranges());
-            let others = self.file.unit_offsets().iter().filter(|offset| !listed.contains(offset));
-            let ranges =
-                others.flat_map(|&offset| ranges(offset).into_iter().flatten().map(move |range| (range, offset)));
-            RangeIndex::new(ranges, Some(&self.file))
+            let listed: FxHashSet<_> = self.listed().ranges.0.iter().map(|(_, unit)| *unit).collect();
+            RangeIndex::new(self.file.unit_ranges(|unit| !listed.contains(&unit)), Some(&self.file))
         })
+    }
+
+    fn in_assembly(&self, address: u64) -> Option<Location> {
+        let Listed { ranges, units } = self.file.is_compressed().then(|| self.listed())?;
+        let rank = units.binary_search_by_key(&ranges.at(address)?, |(offset, _)| *offset).ok()?;
+        assembly::locate(&self.file, rank, units[rank].1, address)
     }
 
     /// The files that its DWARF refers to and that were not found, as far as they have been needed.
@@ -114,24 +127,20 @@ impl DebugInfo {
         missing
     }
 
-    /// Inflates, in one step, the units for all of these addresses.
-    pub fn prepare(&self, addresses: impl IntoIterator<Item = u64>) {
-        let last = addresses.into_iter().filter_map(|address| self.listed().at(address)).max();
-        last.and_then(|offset| self.file.unit(offset));
-    }
-
     fn code_unit(&self, address: u64) -> Option<Arc<CodeUnit>> {
-        let offset = self.listed().at(address).or_else(|| self.unlisted().at(address))?;
+        let offset = self.listed().ranges.at(address).or_else(|| self.unlisted().at(address))?;
         let mut code_units = self.code_units.lock().unwrap_or_else(PoisonError::into_inner);
         let load = || Some(Arc::new(CodeUnit::new(self.file.unit(offset)?, &self.split_files)));
         code_units.entry(offset).or_insert_with(load).clone()
     }
 
     pub(crate) fn scopes(&self, address: u64) -> Vec<Scope> {
-        self.code_unit(address).map(|unit| unit.scopes(address)).unwrap_or_default()
+        let unit = self.in_assembly(address).is_none().then(|| self.code_unit(address)).flatten();
+        unit.map(|unit| unit.scopes(address)).unwrap_or_default()
     }
 
     pub(crate) fn locate(&self, address: u64) -> Vec<Location> {
-        self.code_unit(address).map(|unit| unit.locate(address)).unwrap_or_default()
+        let in_unit = || Some(self.code_unit(address)?.locate(address));
+        self.in_assembly(address).map(|line| vec![line]).or_else(in_unit).unwrap_or_default()
     }
 }

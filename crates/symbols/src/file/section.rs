@@ -1,15 +1,15 @@
 //! A section's contents, inflated only as far as someone has asked.
 
-use std::io::Read;
+use std::io::{Cursor, Read};
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
-use dump::Bytes;
+use dump::{Bytes, Growing};
 
 /// The most that one section may inflate to.
 const LARGEST: u64 = 16 << 30;
-/// Inflating less than this at a time would only add copies.
-const SMALLEST_STEP: u64 = 64 << 10;
+/// The decoder is fast only with room to write in.
+const SMALLEST_STEP: u64 = 32 << 10;
 
 pub(crate) struct Section {
     pub name: String,
@@ -18,28 +18,28 @@ pub(crate) struct Section {
     pub is_code: bool,
     /// The size of its contents once inflated.
     pub size: u64,
+    pub is_compressed: bool,
     contents: Mutex<Contents>,
 }
 
-struct Contents {
-    ready: Bytes,
-    rest: Rest,
-}
-
-enum Rest {
+enum Contents {
     Compressed(Bytes),
-    Inflating(Box<dyn Read + Send>),
-    Nothing,
+    Inflating(Growing, Box<dyn Read + Send>),
+    Whole(Bytes),
 }
 
 impl Section {
     pub fn new(name: String, addresses: Range<u64>, is_code: bool, stored: Bytes, inflated_size: Option<u64>) -> Self {
         let size = inflated_size.map_or(stored.len() as u64, |size| size.min(LARGEST));
-        let contents = match inflated_size {
-            Some(_) => Contents { ready: Bytes::default(), rest: Rest::Compressed(stored) },
-            None => Contents { ready: stored, rest: Rest::Nothing },
-        };
-        Section { name, addresses, is_code, size, contents: Mutex::new(contents) }
+        let contents = if inflated_size.is_some() { Contents::Compressed(stored) } else { Contents::Whole(stored) };
+        Section {
+            name,
+            addresses,
+            is_code,
+            size,
+            is_compressed: inflated_size.is_some(),
+            contents: Mutex::new(contents),
+        }
     }
 
     pub fn all(&self) -> Bytes {
@@ -48,25 +48,31 @@ impl Section {
 
     /// At least the first `end` bytes, if the section has them.
     pub fn through(&self, end: u64) -> Bytes {
-        let mut contents = self.contents.lock().unwrap_or_else(PoisonError::into_inner);
-        let Contents { ready, rest } = &mut *contents;
-        if let Rest::Compressed(stored) = rest {
-            *rest = dump::decompress(stored.clone()).map_or(Rest::Nothing, Rest::Inflating);
+        let contents = &mut *self.contents.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Contents::Compressed(stored) = contents {
+            let parts = Growing::new(self.size as usize).ok().zip(decoder(stored));
+            *contents = parts
+                .map_or(Contents::Whole(Bytes::default()), |(buffer, decoder)| Contents::Inflating(buffer, decoder));
         }
-        let length = ready.len() as u64;
-        if let Rest::Inflating(decoder) = rest
-            && length < end.min(self.size)
+        if let Contents::Inflating(buffer, decoder) = contents
+            && (buffer.bytes().len() as u64) < end.min(self.size)
         {
-            // Readers keep the old buffer alive, so grow by enough that the copies stay in proportion.
-            let wanted = end.saturating_add(SMALLEST_STEP).max(length + length / 2).min(self.size);
-            let mut grown = Vec::new();
-            let has_room = grown.try_reserve_exact(wanted as usize).is_ok();
-            grown.extend_from_slice(ready);
-            if !has_room || decoder.take(wanted - length).read_to_end(&mut grown).is_err() || wanted == self.size {
-                *rest = Rest::Nothing;
+            let wanted = end.saturating_add(SMALLEST_STEP).min(self.size);
+            if buffer.fill_to(wanted as usize, decoder).is_err() || wanted == self.size {
+                *contents = Contents::Whole(buffer.bytes().clone());
             }
-            *ready = grown.into();
         }
-        ready.clone()
+        match contents {
+            Contents::Inflating(buffer, _) => buffer.bytes().clone(),
+            Contents::Compressed(bytes) | Contents::Whole(bytes) => bytes.clone(),
+        }
+    }
+}
+
+/// zlib's checksum is at the end, which is seldom reached, so it is not worth computing.
+fn decoder(stored: &Bytes) -> Option<Box<dyn Read + Send>> {
+    match **stored {
+        [0x78, ..] => Some(Box::new(flate2::bufread::DeflateDecoder::new(Cursor::new(stored.slice(2, u64::MAX))))),
+        _ => dump::decompress(stored.clone()),
     }
 }
