@@ -45,7 +45,9 @@ pub(crate) struct Tracer<'a> {
     blamed_frame: usize,
     callees: Callees<'a>,
     activations: RefCell<FxHashMap<usize, Option<Rc<Activation>>>>,
-    budget: Cell<usize>,
+    /// Each name that is tried for the culprit asks for these again.
+ arguments: RefCell<FxHashMap<(usize, Reg), Option<Rc<Value>>>>,
+ budget: Cell<usize>,
 }
 
 type Traced = Result<Value, Impossible>;
@@ -57,7 +59,8 @@ impl<'a> Tracer<'a> {
             blamed_frame: scene.blamed().map_or(0, |blamed| blamed.frame),
             callees: Callees::new(scene.space),
             activations: RefCell::default(),
-            budget: Cell::new(0),
+            arguments: RefCell::default(),
+budget: Cell::new(0),
         }
     }
 
@@ -75,9 +78,14 @@ impl<'a> Tracer<'a> {
     }
 
     /// What `frame` received in a register.
-    pub fn argument(&self, frame: usize, register: Reg) -> Option<Value> {
+    pub fn argument(&self, frame: usize, register: Reg) -> Option<Rc<Value>> {
+        if let Some(known) = self.arguments.borrow().get(&(frame, register)) {
+            return known.clone();
+        }
         self.budget.set(BUDGET);
-        self.passed_to(&*self.activation(frame)?, &register.into(), None, Reach::Needed, 0)
+        let value = self.passed_to(&*self.activation(frame)?, &register.into(), None, Reach::Needed, 0).map(Rc::new);
+        self.arguments.borrow_mut().insert((frame, register), value.clone());
+        value
     }
 
     fn trace_in(&self, frame: usize, operand: &Expr, known: Option<u64>, reach: Reach, depth: usize) -> Value {
