@@ -34,7 +34,7 @@ fn a_crash_leaves_a_private_bundle_and_the_same_death() {
     let listing = workshop.run("cd crashes; stat -c '%a %n' * */* | sed 's/[0-9]*\\//\\//; s/[-.][0-9]*$//'");
     assert_eq!(
         listing,
-        "700 prog\n600 prog-/command.json\n600 prog-/core\n600 prog-/report.json\n600 prog-/report.txt\n"
+        "700 prog\n600 prog-/command.json\n600 prog-/core\n600 prog-/report.json\n600 prog-/report.md\n600 prog-/report.txt\n"
     );
 }
 
