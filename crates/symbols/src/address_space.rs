@@ -16,7 +16,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::generated::Generated;
 use crate::modules::{self, Context};
 use crate::search::{Finder, Store};
-use crate::{Binary, CodeSource, Location, Module, Symbol, demangle};
+use crate::{Binary, CodeSource, Import, Location, Module, Symbol, demangle};
 
 /// More threads than this would only wait for the same few sections.
 static PROCESSORS: LazyLock<usize> =
@@ -155,14 +155,27 @@ impl<'a> AddressSpace<'a> {
     /// Where a call to `target` ends up after any PLT stub, and the slot that the stub reads.
     /// A stub that the dynamic linker has not bound yet leads back into the PLT.
     pub fn through_stub(&self, target: u64) -> (u64, Option<u64>) {
+        let bound = |slot| Some((self.pointer(slot)? & self.dump.code_address_mask, Some(slot)));
+        self.stub_slot(target).and_then(bound).unwrap_or((target, None))
+    }
+
+    fn stub_slot(&self, target: u64) -> Option<u64> {
         const LONGEST_STUB: usize = 8;
-        let followed = || {
-            let stub = Graph::build(self.cpu, self, target, None, LONGEST_STUB)?;
-            let jump = (0..stub.len()).find(|&node| stub[node].flow != Flow::Next)?;
-            let slot = stub.target_slot(jump).filter(|_| matches!(stub[jump].flow, Flow::Jump(_)))?;
-            Some((self.pointer(slot)? & self.dump.code_address_mask, Some(slot)))
+        let stub =
+            self.symbol_at(target).is_none().then(|| Graph::build(self.cpu, self, target, None, LONGEST_STUB))??;
+        let jump = (0..stub.len()).find(|&node| stub[node].flow != Flow::Next)?;
+        stub.target_slot(jump).filter(|_| matches!(stub[jump].flow, Flow::Jump(_)))
+    }
+
+    /// Whether `target` is a stub for the function at `entry`, going by its name where the dump lacks its slot.
+    pub fn is_stub_for(&self, target: u64, entry: u64) -> bool {
+        let named = || {
+            let (binary, slot) =
+                self.binary_at(self.stub_slot(target).filter(|&slot| self.pointer(slot).is_none())?)?;
+            let Import::Address(name) = binary.import(slot)? else { return None };
+            self.address_of(self.module_at(entry)?, &name)
         };
-        self.symbol_at(target).is_none().then(followed).flatten().unwrap_or((target, None))
+        named() == Some(entry)
     }
 
     /// The functions that run at `address`, innermost first. There is always at least one.

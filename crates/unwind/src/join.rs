@@ -1,12 +1,14 @@
 //! One stack from two accounts of it: a dump's, which has addresses, and a log's, which has names.
 
 use dump::{Dump, Label, ListedFrame};
+use rustc_hash::FxHashSet;
 use symbols::{AddressSpace, demangle};
 
-use crate::{Frame, Stack};
+use crate::{FoundBy, Frame, Stack};
 
 /// How far ahead either stack is searched for a frame that the other has too.
 const REACH: usize = 64;
+const FEWEST_NAMES: usize = 3;
 
 /// The crashed thread's frames. `None` if the log is plainly of another crash.
 pub fn join(space: &AddressSpace, stack: &Stack, log: &Dump) -> Option<Vec<ListedFrame>> {
@@ -28,6 +30,12 @@ pub fn join(space: &AddressSpace, stack: &Stack, log: &Dump) -> Option<Vec<Liste
     // An address that the dump does not bear out is another run's.
     let is_usable = |frame: &&ListedFrame| log.real(frame.address).is_none();
 
+    let guessed: FxHashSet<_> =
+        stack.frames.iter().filter(|it| it.found_by == FoundBy::Scan).map(|it| it.address).collect();
+    let is_julia = log.log.as_ref().is_some_and(|log| log.is_julia);
+    // Another run's log has to have something in common with a stack that has names.
+    let mut has_met = log.process.pid == space.dump.process.pid || own.iter().filter_map(name).count() < FEWEST_NAMES;
+
     let mut joined = handlers.to_vec();
     while !own.is_empty() || !logged.is_empty() {
         let pairs = (0..2 * REACH).flat_map(|sum| (0..=sum).map(move |ours| (ours, sum - ours)));
@@ -38,7 +46,25 @@ pub fn join(space: &AddressSpace, stack: &Stack, log: &Dump) -> Option<Vec<Liste
         let (before_ours, before_theirs) = anchor.unwrap_or((own.len(), logged.len()));
         let (ours, theirs) = (&own[..before_ours], &logged[..before_theirs]);
         let is_top = joined.len() == handlers.len();
-        if is_top && anchor.is_none() && ours.first().and_then(name).is_some() && !theirs.is_empty() {
+        has_met |= anchor.is_some();
+        // Two accounts of one stack cannot have different functions with source in the same place.
+        let has_source = |frame: &ListedFrame| {
+            frame.labels.last().is_some_and(|real| real.file.is_some() && real.function.is_some())
+        };
+        let is_certain = |frame: &&ListedFrame| !guessed.contains(&frame.address);
+        let is_contradicted = ours.iter().filter(is_certain).any(has_source) && theirs.iter().any(has_source);
+        let is_top_contradicted = ours.first().zip(theirs.first()).is_some_and(|(ours, theirs)| match name(ours) {
+            Some(_) => anchor.is_none(),
+            // Only a method is generated code.
+            None => {
+                is_julia
+                    && space.module_at(ours.site()).is_none()
+                    && name(theirs).is_some()
+                    && !theirs.follows_cut
+                    && !is_method(theirs)
+            }
+        });
+        if is_contradicted || (is_top && is_top_contradicted) {
             return None;
         }
         // Between two frames that both have, only equal numbers pair off. The faulting frames always do.
@@ -60,7 +86,12 @@ pub fn join(space: &AddressSpace, stack: &Stack, log: &Dump) -> Option<Vec<Liste
         (own, logged) =
             (own.get(before_ours + 1..).unwrap_or_default(), logged.get(before_theirs + 1..).unwrap_or_default());
     }
-    Some(joined)
+    has_met.then_some(joined)
+}
+
+fn is_method(frame: &ListedFrame) -> bool {
+    let file = frame.labels.last().and_then(|real| real.file.as_deref());
+    file.is_some_and(|file| ![".c", ".h", ".cpp", ".S"].iter().any(|ending| file.ends_with(ending)))
 }
 
 /// The real function's own name. A log may leave out the namespace and the parameters.

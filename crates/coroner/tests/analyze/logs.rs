@@ -9,7 +9,7 @@ fn sample(name: &str) -> String {
     std::fs::read_to_string(testdata().join("logs").join(name)).unwrap()
 }
 
-fn read(text: impl AsRef<[u8]>) -> Result<Report, String> {
+fn read<T: AsRef<[u8]>>(text: T) -> Result<Report, String> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, text).unwrap();
     let report = Analyzer::new(Options::default()).unwrap().analyze(&file).map_err(|error| error.to_string())?;
@@ -29,6 +29,7 @@ fn however_wrapped(log: &str) -> Report {
         each_line(&|_, line| format!("{line}\r\n")),
         each_line(&|_, line| format!("    {line}  \n\n")),
         each_line(&|_, line| format!("> {line}\n")),
+        each_line(&|number, line| line.replace(' ', "\u{a0}") + if number == 9 { "\0\n" } else { "\n" }),
         each_line(&|_, line| format!("\x1b[1;31m{line}\x1b[0m\n")),
         each_line(&|_, line| format!("[1m{line}[0m\n")),
         each_line(&|number, line| {
@@ -197,6 +198,7 @@ fn a_text_without_a_crash_says_what_it_has() {
         ),
         ("[7] signal 15: Terminated\nrun at /app/run.jl:2\n", "no core to capture"),
         ("run.sh: line 3: 77 Segmentation fault      (core dumped) ./app\n", "analyze run -- COMMAND"),
+        ("ERROR: LoadError: Package Shop errored during testing (received signal: 11)\n", "analyze run -- COMMAND"),
         ("#0  0x0000000000401126 in main () at a.c:3\n", "only a stack"),
     ] {
         let error = read(text).unwrap_err();
@@ -250,4 +252,72 @@ fn a_log_names_the_jit_frames_of_julias_minidump() {
             && !warns(&report, "log-mismatch"),
         report.crash.signature.as_deref() == Some("leaf") && report.blamed_frame().unwrap().address.is_some(),
     );
+}
+
+#[test]
+fn only_the_faults_own_frames_and_message_count() {
+    let died = "process didn't exit successfully: `tests` (signal: 6, SIGABRT: process abort signal)";
+    for (log, summary, signature) in [
+        (
+            "[1] signal (22): SIGABRT\ncrt_sig_handler at C:/src\\signals-win.c:95\nabort at C:\\Windows\\msvcrt.dll (unknown line)\nprotect at C:/src\\memory.cpp:78".into(),
+            "Abort in protect",
+            "protect",
+        ),
+        (
+            "[1] signal 11 (1): Segmentation fault\nfclose at /lib/libc.so.6 (unknown line)\nunknown function (ip: (nil))\nCrashed at 10:45".into(),
+            "SIGSEGV in fclose:",
+            "fclose",
+        ),
+        (
+            "[1] signal 11 (1): Segmentation fault\n#3 at /app/a.jl:1\nforeach at ./abstractarray.jl:9\nwork at /app/a.jl:2".into(),
+            "SIGSEGV in #3:",
+            "closure in a.jl | work",
+        ),
+        (
+            "app(5,0x16e) malloc: *** error for object 0x60: double free\napp(5,0x16e) malloc: *** set a breakpoint\n[5] signal (6): Abort trap: 6\n__pthread_kill at /usr/lib/system/libsystem_kernel.dylib (unknown line)".into(),
+            "Heap corruption detected in __pthread_kill:",
+            "__pthread_kill | malloc: *** error for object double free",
+        ),
+        (
+            "error: rustc interrupted by SIGSEGV, printing backtrace\n/ci/librustc_driver-1.so(+0xbf)[0xff00bf]\nlinux-vdso.so.1(__kernel_rt_sigreturn+0x0)[0xfff7e0]".into(),
+            "SIGSEGV in unnamed code:",
+            "(no stack: SIGSEGV in rustc)",
+        ),
+        (format!("thread 'a' panicked at a.rs:1:5:\nassertion failed: n\nok\n{died}"), "Abort", "(no stack: SIGABRT in tests)"),
+        (
+            format!("thread 'a' panicked at a.rs:1:5:\nassertion failed: n\nthread 'a' panicked at b.rs:2:5:\npanic in a function that cannot unwind\n{}{died}", "1: f\nat ./a.rs:1\n".repeat(20)),
+            "Rust panic: thread 'a' panicked at a.rs:1:5: assertion failed: n",
+            "(no stack: SIGABRT in tests) | assert(n)",
+        ),
+    ] {
+        let report = read::<String>(log).unwrap();
+        check!(report, report.crash.summary.starts_with(summary), report.crash.signature.as_deref() == Some(signature));
+    }
+}
+
+#[test]
+fn two_workers_traces_are_kept_apart() {
+    let lines = ["[1N] signal 11 (1): Segmentation fault", "leafN at /app/a.jl:1", "rootN at /app/a.jl:2"];
+    let both =
+        lines.map(|line| ["2", "3"].map(|worker| format!("  From worker N:\t{line}\n").replace('N', worker)).concat());
+    let report = read(both.concat()).unwrap();
+    check!(report, frames(&report).len() == 2, calls(&report, &["leaf2", "root2"]), warns(&report, "several-crashes"));
+}
+
+#[test]
+fn a_transcript_of_another_bug_is_not_joined() {
+    let script = "gcc -g bugs.c -o prog; crash ./prog 1 0; for bug in 1 2; do gdb -nx -batch -ex run -ex bt --args ./prog $bug 0 >$bug.log; done";
+    let Some(workshop) = Workshop::after(&["gcc", "gdb", CORES], script) else { return };
+    for (log, is_refused) in [("1.log", false), ("2.log", true)] {
+        let report = Analyzer::new(Options::default())
+            .unwrap()
+            .analyze_with_log(workshop.path("core"), workshop.path(log))
+            .unwrap();
+        check!(
+            report,
+            warns(&report, "log-mismatch") == is_refused,
+            report.threads == workshop.report().threads || !is_refused
+        );
+        check!(report, report.crash.summary == workshop.report().crash.summary);
+    }
 }

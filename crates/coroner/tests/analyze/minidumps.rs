@@ -56,7 +56,9 @@ fn every_c_crash_through_minidump_writer() {
         // A minidump has stacks and no heap, so a name or a message may be missing. It may not be wrong.
         let is_unnamed = report.crash.culprit.as_ref().is_none_or(|culprit| culprit.expression.is_none());
         let is_excused = |key: &&str| matches!(*key, "says" | "message") || (*key == "culprit" && is_unnamed);
-        let misses: Vec<_> = case.misses(&report, true).into_iter().filter(|key| !is_excused(key)).collect();
+        let mut misses: Vec<_> = case.misses(&report, true).into_iter().filter(|key| !is_excused(key)).collect();
+        workshop.run("mv core minidump; crash ./prog");
+        misses.extend((workshop.report().crash.signature != report.crash.signature).then_some("signature"));
         (!misses.is_empty())
             .then(|| format!("{} misses {misses:?} in {}\n{}", case.file, workshop.keep().display(), report.text()))
     });

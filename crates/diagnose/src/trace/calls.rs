@@ -55,15 +55,16 @@ impl Tracer<'_> {
         depth: usize,
     ) -> Option<Value> {
         let (space, caller) = (self.scene.space, callee.frame + 1);
-        let (call, _) = self
+        let (call, target) = self
             .scene
             .stack
             .call(space, caller)
             .filter(|_| caller <= self.scene.fault_frame + MOST_CALLERS && !callee.is_excerpt)?;
+        let entry = callee.graph[Graph::ENTRY].address;
         // Had another function jumped here, the registers would be that one's.
         let is_confirmed = callee.is_entry_confirmed
-            || self.trace_in(caller, call.target()?, None, Reach::Frame, depth).presumed(space)
-                == Some(callee.graph[Graph::ENTRY].address);
+            || self.trace_in(caller, call.target()?, None, Reach::Frame, depth).presumed(space) == Some(entry)
+            || target.is_some_and(|target| space.is_stub_for(target, entry));
         is_confirmed.then(|| self.trace_in(caller, operand, known, reach, depth))
     }
 

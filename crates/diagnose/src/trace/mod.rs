@@ -46,8 +46,8 @@ pub(crate) struct Tracer<'a> {
     callees: Callees<'a>,
     activations: RefCell<FxHashMap<usize, Option<Rc<Activation>>>>,
     /// Each name that is tried for the culprit asks for these again.
- arguments: RefCell<FxHashMap<(usize, Reg), Option<Rc<Value>>>>,
- budget: Cell<usize>,
+    arguments: RefCell<FxHashMap<(usize, Reg), Option<Rc<Value>>>>,
+    budget: Cell<usize>,
 }
 
 type Traced = Result<Value, Impossible>;
@@ -60,7 +60,7 @@ impl<'a> Tracer<'a> {
             callees: Callees::new(scene.space),
             activations: RefCell::default(),
             arguments: RefCell::default(),
-budget: Cell::new(0),
+            budget: Cell::new(0),
         }
     }
 

@@ -75,7 +75,10 @@ impl Input {
             Format::MachOCore => macho_core::read(self.file),
             Format::Minidump => minidump::read(self.file),
             Format::Text => {
-                let read = |text: &str| apple_report::read(text).unwrap_or_else(|| log::read(text, None));
+                let read = |text: &str| {
+                    let text = log::plain(text);
+                    apple_report::read(&text).unwrap_or_else(|| log::read(&text, None))
+                };
                 self.with_text(read)?.unwrap_or(Err(Error::NoCrashInText))
             }
         }?;
@@ -85,7 +88,7 @@ impl Input {
 
     /// The crash that it is a log of. Where it has several, that of the process `pid`.
     pub fn log(&self, pid: Option<u64>) -> Result<Dump, Error> {
-        self.with_text(|text| log::read(text, pid))?.unwrap_or(Err(Error::NotALog))
+        self.with_text(|text| log::read(&log::plain(text), pid))?.unwrap_or(Err(Error::NotALog))
     }
 }
 

@@ -9,13 +9,19 @@ use super::pattern;
 const LONGEST_LINE: usize = 256 << 10;
 
 // A pasted log has often lost its escape characters, or shows them. Buildkite's timestamps are escapes too.
-pattern!(ESCAPE = r"(?:\x1b|\^\[|␛|\x{fffd})\[[0-9;?]*[A-Za-z]|\[[0-9][0-9;]*m|\x1b[\]_][^\x07\x1b\n]*(?:\x07|\x1b\\)");
+pattern!(
+    ESCAPE = r"\x00+|(?:\x1b|\^\[|␛|\x{fffd})\[[0-9;?]*[A-Za-z]|\[[0-9][0-9;]*m|\x1b[\]_][^\x07\x1b\n]*(?:\x07|\x1b\\)"
+);
 pattern!(
     CUT = r"^[\[(<#/ ]*(?:(?:\.\.\.|…|⋮)|(?i:snip|cut|truncated|omitted)\b)|^[\[(<].*(?i:omitted|truncated|skipped)"
 );
 
-pub(super) fn without_colours(text: &str) -> Cow<'_, str> {
-    ESCAPE.replace_all(text, "")
+/// Without escapes and stray NULs, and with the plain spaces that a web page had made non-breaking.
+pub(crate) fn plain(text: &str) -> Cow<'_, str> {
+    match ESCAPE.replace_all(text, "") {
+        text if text.contains('\u{a0}') => text.replace('\u{a0}', " ").into(),
+        text => text,
+    }
 }
 
 /// Whether someone has written this in place of the lines that they left out.
@@ -40,9 +46,9 @@ pub(super) struct Excerpt<'a> {
 
 impl<'a> Excerpt<'a> {
     pub fn around(whole: &'a str, header: Range<usize>, earliest: usize) -> Self {
-        let start = whole[earliest..header.start].rfind(['\n', '\r']).map_or(earliest, |at| earliest + at + 1);
+        let start = whole[..header.start].rfind(['\n', '\r']).map_or(0, |at| at + 1);
         let rest = whole[header.end..].split_once(['\n', '\r']).map_or("", |(_, rest)| rest);
-        Excerpt { whole, before: &whole[earliest..start], prefix: &whole[start..header.start], rest }
+        Excerpt { whole, before: &whole[earliest.min(start)..start], prefix: &whole[start..header.start], rest }
     }
 
     /// How far the text has been read.
@@ -52,11 +58,17 @@ impl<'a> Excerpt<'a> {
 
     /// The lines before the header that are not blank, nearest first.
     pub fn earlier(&self) -> impl Iterator<Item = &'a str> {
-        self.before.rsplit(['\n', '\r']).map(|line| self.bare(line)).filter(|line| !line.is_empty())
+        self.before.rsplit(['\n', '\r']).filter_map(|line| self.bare(line)).filter(|line| !line.is_empty())
+    }
+
+    /// Whether `other` is another process's output, which is mixed with ours.
+    pub fn is_beside(&self, other: &Excerpt<'a>) -> bool {
+        self.bare(other.prefix).is_none()
     }
 
     /// Takes off as many of the prefix's words as the line has. Their numbers and their spacing may differ.
-    fn bare(&self, line: &'a str) -> &'a str {
+    /// `None` for a line with another number in a label such as `From worker 2:`.
+    fn bare(&self, line: &'a str) -> Option<&'a str> {
         let is_digit = |c: char| c.is_ascii_digit();
         let without = |mut word: &str, line: &'a str| {
             let mut line = line.trim_start();
@@ -72,11 +84,18 @@ impl<'a> Excerpt<'a> {
             Some(line)
         };
         let mut line = &line[..line.floor_char_boundary(LONGEST_LINE)];
-        for word in self.prefix.split_whitespace() {
+        for (index, word) in self.prefix.split_whitespace().enumerate() {
             let Some(rest) = without(word, line) else { break };
+            // A time has several numbers, and a line's own number comes first.
+            let is_label = index > 0
+                && word.ends_with(':')
+                && word.split(|c| !is_digit(c)).filter(|it| !it.is_empty()).count() == 1;
+            if is_label && !line.trim_start().starts_with(word) {
+                return None;
+            }
             line = rest;
         }
-        line.trim()
+        Some(line.trim())
     }
 }
 
@@ -88,9 +107,7 @@ impl<'a> Iterator for Excerpt<'a> {
         while !self.rest.is_empty() {
             let (line, rest) = self.rest.split_once(['\n', '\r']).unwrap_or((self.rest, ""));
             self.rest = rest;
-            if let line = self.bare(line)
-                && !line.is_empty()
-            {
+            if let Some(line) = self.bare(line).filter(|line| !line.is_empty()) {
                 return Some(line);
             }
         }

@@ -15,7 +15,7 @@ pattern!(
     SIGNAL = r"(?:\[(?<pid>\d+)\] +)?signal +\(?(?<number>\d+)(?:(?:\.| +\()(?<code>-?\d+))?\)? *: +",
     r"(?<words>[A-Z][A-Za-z/ -]*[A-Za-z])(?<bsd>: \d+)?"
 );
-pattern!(EXCEPTION = r"Exception: (?<name>EXCEPTION_[A-Z_]+) at 0x(?<pc>[0-9a-fA-F]+) -- *(?<frame>[^\r\n]*)");
+pattern!(EXCEPTION = r"Exception: (?<name>EXCEPTION_[A-Z_]+|UNKNOWN) at 0x(?<pc>[0-9a-fA-F]+) -- *(?<frame>[^\r\n]*)");
 pattern!(
     FRAME =
         r"^(?<function>\S.*?)(?:\s+at\s+|\s{2,})(?:(?<file>\S.*?):(?<line>-?\d+)|(?<library>\S.*?)\s+\(unknown line\)",
@@ -66,7 +66,9 @@ fn read(stop: Stop, lines: &mut Excerpt) -> Trace {
             // On Windows, the faulting frame has been printed once already.
             listing.calls.clear();
         } else if let Some(call) = call(line) {
-            listing.calls.push(Call { follows_cut: std::mem::take(&mut follows_cut), ..call });
+            // A null return address is where unwinding gave up.
+            let is_frame = call.address != Some(0) || listing.calls.is_empty();
+            listing.calls.extend(is_frame.then_some(Call { follows_cut: std::mem::take(&mut follows_cut), ..call }));
         } else if line.starts_with("Allocations: ") {
             listing.is_cut = follows_cut;
             break;
@@ -88,6 +90,7 @@ fn read(stop: Stop, lines: &mut Excerpt) -> Trace {
     let capture = format!("analyze run -- julia {}", script.map_or("SCRIPT".into(), quoted));
     let log = Log {
         is_julia: true,
+        is_from_handler: true,
         julia_version: version(&listing, lines.whole),
         expression: expression.map(String::from),
         ..Log::default()
@@ -100,7 +103,8 @@ fn call(line: &str) -> Option<Call> {
         let library = text(&unknown, "library").map(String::from);
         return Some(Call { address: hex(&unknown, "ip").or(Some(0)), library, ..Call::default() });
     }
-    let frame = FRAME.captures(line)?;
+    let frame =
+        FRAME.captures(line).filter(|it| text(it, "file").is_none_or(|file| file.contains(char::is_alphabetic)))?;
     let function = text(&frame, "function").filter(|name| NAME.is_match(name))?;
     let label = Label {
         // Windows names a section where it knows no function.
@@ -109,7 +113,9 @@ fn call(line: &str) -> Option<Call> {
         line: decimal(&frame, "line").filter(|&line| line != 0),
     };
     let library = text(&frame, "library").or(text(&frame, "bare")).map(String::from);
-    Some(Call { library, label, is_inlined: frame.name("inlined").is_some(), ..Call::default() })
+    // On Windows, the trace of an abort starts in Julia's handler.
+    let (is_inlined, is_trampoline) = (frame.name("inlined").is_some(), function == "crt_sig_handler");
+    Some(Call { library, label, is_inlined, is_trampoline, ..Call::default() })
 }
 
 /// From the folder that Julia was built or installed in, or from `versioninfo()` if the text has just one.

@@ -5,7 +5,7 @@ use regex::Captures;
 use super::excerpt::Excerpt;
 use super::trace::{Call, Trace};
 use super::transcript::{MOST_STRAY_LINES, Transcript};
-use super::{decimal, hex, pattern, quoted, text};
+use super::{decimal, hex, pattern, quoted, text, words};
 use crate::darwin::{self, Mach};
 use crate::{Exception, Label, Signal, Stop, linux};
 
@@ -16,13 +16,14 @@ pattern!(MACH = r"^(?<kind>EXC_[A-Z_]+)(?: \(code=(?<code>\w+)(?:, (?:address|su
 pattern!(SIGNAL = r"^(?:signal )?(?<name>SIG[A-Z]+)|^hit program assert");
 pattern!(FRAME = r"^(?:\* )?frame #(?<number>\d+): 0x(?<address>[0-9a-f]+)(?:\s+(?<library>[^`]+)(?:`(?<rest>.*))?)?$");
 pattern!(
-    PLACE = r"^(?:.* \[inlined\] )?(?<function>.*?)(?:\(\w+=.*?)?(?: \+ \d+)?",
+    PLACE = r"^(?:.* \[inlined\] )?(?<function>.*?)(?:\((?:\w+|\(null\))=.*?)?(?: \+ \d+)?",
     r"(?: at (?<file>[^`()]+?):(?<line>\d+)(?::\d+)?)?(?: \[(?:opt|inlined|artificial)\])*$"
 );
 pattern!(
     PROCESS = r"^Process (?<pid>\d+) (?:stopped|launched: '(?<launched>.*)' \((?<cpu>\w+)\))",
     r"|^Current executable set to '(?<set>.*)' \((?<target>\w+)\)"
 );
+pattern!(ARGUMENTS = r"^\(lldb\) (?:r|run|settings set (?:-- )?target.run-args|process launch.* --) +(?<words>.*)");
 pattern!(END = r"^Process \d+ (?:resuming|launched|exited)");
 
 pub(super) fn after_stop(header: &Captures, lines: &mut Excerpt) -> Option<Trace> {
@@ -52,6 +53,9 @@ pub(super) fn after_stop(header: &Captures, lines: &mut Excerpt) -> Option<Trace
     let said = |names: &[&str]| process.iter().find_map(|it| names.iter().find_map(|name| text(it, name)));
     let executable = said(&["launched", "set"]);
     let capture = format!("analyze lldb -o run -k analyze -- {}", executable.map_or("COMMAND".into(), quoted));
+    let typed = lines.earlier().take(MOST_STRAY_LINES).find_map(|line| text(&ARGUMENTS.captures(line)?, "words"));
+    let arguments =
+        executable.zip(typed).map(|(program, rest)| [vec![program.into()], words(rest)].concat()).unwrap_or_default();
     let trace = transcript.into_trace(crashed, stop, capture);
     let cpu = said(&["cpu", "target"]).and_then(|name| match name {
         "x86_64" | "x86_64h" => Some(&cpu::X86_64),
@@ -63,6 +67,7 @@ pub(super) fn after_stop(header: &Captures, lines: &mut Excerpt) -> Option<Trace
         cpu: trace.cpu.or(cpu),
         pid: said(&["pid"]).and_then(|pid| pid.parse().ok()),
         executable: executable.map(String::from),
+        arguments,
         exception,
         ..trace
     })
@@ -89,7 +94,10 @@ fn call(frame: &Captures) -> Call {
         address: hex(frame, "address"),
         library: text(frame, "library").map(String::from),
         label: Label {
-            function: function.map(String::from),
+            // LLDB takes the brackets of this name for its arguments'.
+            function: function.map(|name| {
+                if name.rsplit("::").next() == Some("operator") { format!("{name}()") } else { name.into() }
+            }),
             file: part("file").map(String::from),
             line: part("line").and_then(|line| line.parse().ok()).filter(|&line| line != 0),
         },

@@ -7,12 +7,13 @@ use crate::{Cause, Error, Signal};
 
 /// How far before a crash its message is looked for.
 const NEAREST_LINES: usize = 12;
+const LONGEST_BACKTRACE: usize = 1000;
 const LONGEST_QUOTE: usize = 300;
 
 pattern!(
     LAST_WORDS =
         r"Assertion [`'].*' failed|Assertion failed[:!]|LLVM ERROR: |UNREACHABLE executed|^Unreachable reached at",
-    r"|terminate called |terminating (?:due to|with) |\*\*\* .* \*\*\*: terminated|malloc: \*\*\*|Fatal glibc error",
+    r"|terminate called |terminating (?:due to|with) |\*\*\* .* \*\*\*: terminated|malloc: (?:\*\*\* error|[A-Z])|Fatal glibc error",
     r"|^(?:malloc|free|realloc|munmap_chunk)\(\): |^double free or |^corrupted (?:size|double)",
     r"|' (?:\(\d+\) )?(?:has overflowed its stack|panicked at )|^memory allocation of \d+ bytes failed|^GC error "
 );
@@ -26,24 +27,32 @@ pattern!(
 pattern!(
     BARE_CRASH =
         r"(?:Segmentation fault|Bus error|Illegal instruction|Aborted|Abort trap)(?: +\(core dumped\)|: \d+).*",
-    r"|Assertion [`'].*' failed.*|exit code 13[2469]\b"
+    r"|Assertion [`'].*' failed.*|exit code 13[2469]\b|\bSIG(?:SEGV|BUS|ILL|ABRT|FPE)\b.*",
+    r"|(?:received signal: |ProcessSignaled\()(?:[4678]|1[01]|SEGV|BUS|ILL|ABRT)\b\)?"
 );
+pattern!(BACKTRACE = r"^\d+: |^at \S+:\d+");
+pattern!(FINISHED_TEST = r"(?:^|\.\.\. )(?:ok|FAILED)$");
 pattern!(BARE_STACK = r"#0 +(?:0x[0-9a-f]+ in |\S+ \()|frame #0: 0x| \(unknown line\)");
 
 /// The message nearest to an abort, from its first line on.
 pub(super) fn before(excerpt: &Excerpt, trace: &Trace) -> Vec<String> {
     let is_deliberate = matches!(trace.stop.signal, Signal::Abort | Signal::Illegal | Signal::Trap)
         || matches!(trace.stop.cause, Cause::Diagnosed(_));
-    let lines: Vec<_> = excerpt.earlier().take(if is_deliberate { NEAREST_LINES } else { 0 }).collect();
-    let Some(first) = lines.iter().position(|line| LAST_WORDS.is_match(line)) else { return Vec::new() };
-    let next = first.checked_sub(1).map(|next| lines[next]);
-    // A panic's text and an exception's are on the line after.
-    let rest = next.filter(|next| {
-        next.starts_with("what():")
-            || lines[first].contains("' panicked at ")
-            || lines[first].contains(") panicked at ")
-    });
-    [lines[first]].into_iter().chain(rest).map(String::from).collect()
+    let near = excerpt.earlier().take(LONGEST_BACKTRACE).filter(|line| !BACKTRACE.is_match(line));
+    // What a test said before it finished did not end the process.
+    let lines: Vec<_> =
+        near.take_while(|line| is_deliberate && !FINISHED_TEST.is_match(line)).take(NEAREST_LINES).collect();
+    let message = |first: usize| {
+        // A panic's text and an exception's are on the line after.
+        let goes_on = |next: &&str| {
+            next.starts_with("what():") || (lines[first].contains(" panicked at ") && lines[first].ends_with(':'))
+        };
+        let rest = first.checked_sub(1).map(|next| lines[next]).filter(goes_on);
+        rest.map_or(lines[first].into(), |rest| format!("{} {rest}", lines[first]))
+    };
+    let messages = (0..lines.len()).filter(|&index| LAST_WORDS.is_match(lines[index])).map(message);
+    // A panic that cannot unwind causes a second one, which says only that.
+    messages.min_by_key(|message| message.contains(": panic in a ")).into_iter().collect()
 }
 
 pub(super) fn instead_of_a_crash(text: &str) -> Error {

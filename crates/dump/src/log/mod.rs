@@ -16,6 +16,7 @@ use regex::{Captures, Regex};
 
 use crate::{Dump, Error, Warning};
 use excerpt::Excerpt;
+pub(crate) use excerpt::plain;
 use trace::Trace;
 pub(crate) use trace::{STAND_INS, stand_in_code};
 
@@ -58,13 +59,12 @@ macro_rules! pattern {
 }
 use pattern;
 
-/// The crash of the process `pid`, or else the first one that has a stack.
+/// The crash of the process `pid`, or else the first one that has a stack. `text` has been made [`plain`].
 pub(crate) fn read(text: &str, pid: Option<u64>) -> Result<Dump, Error> {
-    let text = excerpt::without_colours(text);
-    let mut traces = traces(&text);
+    let mut traces = traces(text);
     let rank = |trace: &Trace| (pid.is_some() && trace.pid != pid, trace.depth() < 2, trace.depth() < 1);
     let Some(best) = (0..traces.len()).min_by_key(|&index| rank(&traces[index])) else {
-        return Err(messages::instead_of_a_crash(&text));
+        return Err(messages::instead_of_a_crash(text));
     };
     let trace = traces.swap_remove(best);
     // Julia prints some traces twice, and an issue's title may quote a first line.
@@ -88,19 +88,19 @@ fn traces(text: &str) -> Vec<Trace> {
     };
     let mut headers: Vec<_> = FORMS.iter().flat_map(found).collect();
     headers.sort_by_key(|(captures, _)| captures.get_match().start());
-    let (mut traces, mut read_up_to, mut counted) = (Vec::new(), 0, (0, 1));
+    let (mut traces, mut last, mut counted) = (Vec::new(), None::<Excerpt>, (0, 1));
     for (captures, read) in headers {
         let header = captures.get_match().range();
-        if header.start < read_up_to {
-            continue;
-        }
         counted =
             (header.start, counted.1 + memchr::memchr_iter(b'\n', &text.as_bytes()[counted.0..header.start]).count());
-        let mut excerpt = Excerpt::around(text, header, read_up_to);
+        let mut excerpt = Excerpt::around(text, header.clone(), last.as_ref().map_or(0, Excerpt::end));
+        if last.as_ref().is_some_and(|last| last.end() > header.start && !last.is_beside(&excerpt)) {
+            continue;
+        }
         if let Some(trace) = read(&captures, &mut excerpt) {
             let messages = messages::before(&excerpt, &trace);
             traces.push(Trace { messages, line: counted.1, ..trace });
-            read_up_to = excerpt.end();
+            last = Some(excerpt);
         }
     }
     traces
@@ -121,4 +121,9 @@ fn hex(captures: &Captures, name: &str) -> Option<u64> {
 /// A word as a shell needs it.
 fn quoted(word: &str) -> String {
     shlex::try_quote(word).unwrap_or_default().into()
+}
+
+/// The words of a command, which may have been cut in the middle of a quotation.
+fn words(command: &str) -> Vec<String> {
+    shlex::split(command).unwrap_or_else(|| command.split_whitespace().map(String::from).collect())
 }

@@ -4,7 +4,7 @@ use regex::Captures;
 
 use super::excerpt::{self, Excerpt};
 use super::trace::{Call, Listing, MOST_LINES, Trace};
-use super::{Log, decimal, hex, pattern, quoted, text};
+use super::{Log, decimal, hex, pattern, quoted, text, words};
 use crate::{Cause, Diagnosis, Exception, Label, Signal, Stop, windows};
 
 const CAPTURE: &str = "RUSTC_WRAPPER=analyze-rustc cargo build";
@@ -72,6 +72,11 @@ pub(super) fn after_interruption(header: &Captures, lines: &mut Excerpt) -> Opti
         trampoline.is_trampoline =
             is_rustc(handler) && trampoline.library.as_ref().is_none_or(is_system) && !trampoline.follows_cut;
     }
+    // The trace may end there, before the frame that faulted.
+    if listing.calls.last().is_some_and(|last| last.is_trampoline) {
+        listing.calls.push(Call::default());
+        listing.is_cut = true;
+    }
     let alone = || Trace { executable: Some("rustc".into()), ..Trace::new(stop, CAPTURE.into()) };
     let log = Log { is_from_handler: true, ..Log::default() };
     Some(Trace { stop, threads: vec![listing], log, ..from_cargo.unwrap_or_else(alone) })
@@ -98,7 +103,7 @@ pub(super) fn from_cargo(header: &Captures, lines: &mut Excerpt) -> Option<Trace
     let stop = status.or_else(|| Some(Signal::named(text(header, "signal")?)?.into()))?;
     let split = |command: &str| match status {
         Some(_) => command.split_whitespace().map(String::from).collect(),
-        None => shlex::split(command).unwrap_or_else(|| command.split_whitespace().map(String::from).collect()),
+        None => words(command),
     };
     let mut arguments: Vec<String> = text(header, "command").map(split).unwrap_or_default();
     // A wrapper such as sccache comes first, and with -vv so does the environment.

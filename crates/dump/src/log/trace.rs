@@ -9,13 +9,14 @@ use cpu::Cpu;
 
 use super::Log;
 use crate::{
-    Dump, Exception, Image, Label, ListedFrame, Mapping, Mappings, Permissions, Stop, Thread, Unlisted, Warning,
+    Dump, Exception, Image, Label, ListedFrame, Mapping, Mappings, Permissions, Signal, Stop, Thread, Unlisted, Warning,
 };
 
 /// Frames are known by their addresses everywhere, so those without any are given one that no process can have.
 pub(crate) const STAND_INS: Range<u64> = 0x00f0 << 48..0x00f1 << 48;
 /// Each library has a run of stand-ins, with room for more frames than a log can hold.
 const STAND_INS_A_LIBRARY: u64 = 1 << 26;
+const NULL_PAGE: u64 = 4096;
 /// A stack is read this far.
 pub(super) const MOST_LINES: usize = 1 << 20;
 
@@ -105,6 +106,8 @@ impl Trace {
                 (&cpu::AARCH64, &["aarch64-", "/aarch64/", ".aarch64."]),
             ])
         });
+        let null_pc = self.threads[0].calls.first().and_then(|top| top.address).filter(|&pc| pc < NULL_PAGE);
+        self.stop.address = self.stop.address.or(null_pc.filter(|_| self.stop.signal == Signal::Segmentation));
         let mut places = Places::default();
         let has_cuts = self.threads[0].calls.iter().any(|call| call.follows_cut);
         let threads: Vec<_> = self.threads.drain(..).map(|listing| places.thread(listing)).collect();

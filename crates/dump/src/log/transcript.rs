@@ -10,7 +10,6 @@ use crate::{Signal, Stop};
 
 /// A transcript is taken to have ended after this many lines with nothing of ours.
 pub(super) const MOST_STRAY_LINES: usize = 500;
-const NULL_PAGE: u64 = 4096;
 
 pattern!(MARKED = r"^(?:->|=>)\s+0x(?<address>[0-9a-f]+)(?:\s+<.*?>)?:\s+(?:[0-9a-f]{2} )*\s*(?<text>[a-z].*)");
 pattern!(REGISTER = r"^(?<name>[a-z][a-z0-9]{1,2})(?: = |\s{2,}|\t)0x(?<value>[0-9a-f]+)\b");
@@ -81,7 +80,7 @@ impl Transcript {
             self.registers.get(cpu.register_name(access.base?))?.checked_add_signed(access.offset?)
         };
         if matches!(stop.signal, Signal::Segmentation | Signal::Bus) {
-            stop.address = stop.address.or(self.address).or_else(computed).or(pc.filter(|&pc| pc < NULL_PAGE));
+            stop.address = stop.address.or(self.address).or_else(computed);
         }
         let mut trace = Trace::new(stop, capture);
         trace.cpu = instruction.as_ref().map(|(_, quoted)| quoted.cpu);

@@ -6,7 +6,7 @@ mod syntax;
 use std::fmt::{self, Display, Formatter, Write};
 
 use private::Paths;
-use syntax::{block, inline};
+use syntax::{block, code, inline};
 
 use crate::text::file_name;
 use crate::{Report, signature};
@@ -37,11 +37,14 @@ impl Display for Markdown<'_> {
         };
         let (text, whole) = (report.text(), report.text().all_threads(true));
 
-        writeln!(out, "# {}\n", line(&report.crash.summary))?;
-        let signed = signature(self.0).map(|signature| format!("Signature: {signature}"));
-        let mut findings =
-            [text.facts()].into_iter().chain(text.findings()).chain(report.crash.notes.iter().cloned()).chain(signed);
-        writeln!(out, "{}", list(&mut findings))?;
+        let verbatim = |text: &str| code(&crate::clipped(&paths.cut(text), LONGEST_LINE));
+        match report.crash.summary.split_once(": ").filter(|_| report.crash.message.is_some()) {
+            Some((answer, gist)) => writeln!(out, "# {}: {}\n", line(answer), verbatim(gist))?,
+            None => writeln!(out, "# {}\n", line(&report.crash.summary))?,
+        }
+        let mut findings = [text.facts()].into_iter().chain(text.findings()).chain(report.crash.notes.iter().cloned());
+        let signed = signature(report).map(|signature| format!("- Signature: {}\n", verbatim(&signature)));
+        writeln!(out, "{}{}", list(&mut findings), signed.unwrap_or_default())?;
         let message = report.crash.message.as_ref().filter(|message| !report.crash.summary.contains(*message));
         message.iter().try_for_each(|message| writeln!(out, "{}", block(&paths.cut(message), SHORT_PART)))?;
         writeln!(out, "## Versions\n\n{}", list(&mut versions(report).into_iter()))?;
@@ -54,7 +57,9 @@ impl Display for Markdown<'_> {
             writeln!(out, "## Stack\n\n{}", block(frames, SHORT_PART))?;
         }
         let evidence = shown(&|out| whole.source(out).and(whole.disassembly(out)).and(whole.locals(out)));
-        let warnings: Vec<_> = report.warnings.iter().map(|warning| &*warning.message).collect();
+        // The command that a log's warning ends in has an argument.
+        let warnings: Vec<_> =
+            report.warnings.iter().filter_map(|warning| warning.message.split(" To capture").next()).collect();
         for (title, body, room) in [
             ("Instructions and variables", evidence, SHORT_PART),
             ("All threads", shown(&|out| whole.stacks(out)), LONG_PART),

@@ -94,6 +94,7 @@ fn is_absolute(word: &str) -> bool {
     has_drive
         || word.starts_with("~/")
         || word.starts_with("\\\\")
+        || word.starts_with("./")
         || word.starts_with("../")
         || word.strip_prefix('/').is_some_and(|rest| rest.find('/').is_some_and(|at| at > 0))
 }

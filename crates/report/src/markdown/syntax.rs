@@ -9,6 +9,11 @@ fn fence(text: &str, least: usize) -> String {
     "`".repeat(text.split(|c| c != '`').map(|run| run.len() + 1).fold(least, usize::max))
 }
 
+pub(super) fn code(text: &str) -> String {
+    let (fence, gap) = (fence(text, 1), if text.contains('`') { " " } else { "" });
+    format!("{fence}{gap}{}{gap}{fence}", printable(text))
+}
+
 /// One line, with each run of anything but plain words in a code span.
 pub(super) fn inline(text: &str) -> String {
     let text = printable(text);
@@ -35,8 +40,7 @@ pub(super) fn inline(text: &str) -> String {
                 .and_then(|code| code.strip_suffix('`'))
                 .filter(|code| !code.is_empty() && !code.contains('`'))
                 .unwrap_or(code);
-            let (fence, gap) = (fence(code, 1), if code.contains('`') { " " } else { "" });
-            format!("{fence}{gap}{code}{gap}{fence}{after}")
+            format!("{}{after}", self::code(code))
         }
     };
     words

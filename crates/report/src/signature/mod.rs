@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use rules::Class;
 
+use crate::text::file_name;
 use crate::{FoundBy, Frame, Kind, Report, Role, Thread, clipped};
 
 /// Everyone runs the same build of a compiler, so its callers are the same too. In a program, an optimiser's tail
@@ -49,7 +50,7 @@ pub fn signature(report: &Report) -> Option<String> {
     }
     if parts.is_empty() {
         let stop = report.crash.signal.as_ref().or(report.crash.exception.as_ref());
-        let program = report.process.executable.as_deref().map(|path| plain::module(crate::text::file_name(path)));
+        let program = report.process.executable.as_deref().map(|path| plain::module(file_name(path)));
         parts.push(format!(
             "(no stack: {} in {})",
             stop.map_or("a crash", String::as_str),
@@ -58,9 +59,19 @@ pub fn signature(report: &Report) -> Option<String> {
     }
     let message = report.crash.message.as_deref().unwrap_or_default();
     let bare = || message.lines().next().filter(|_| report.crash.kind == Kind::AssertionFailure);
-    parts.extend(
-        asserted(message).or_else(bare).map(|condition| format!("assert({})", clipped(condition, LONGEST_PART))),
-    );
+    let condition =
+        asserted(message).or_else(bare).map(|condition| format!("assert({})", clipped(condition, LONGEST_PART)));
+    // With no frame of the program's, only the message is left to tell two aborts apart.
+    let words = || {
+        let words: Vec<_> = message
+            .lines()
+            .next()?
+            .split_whitespace()
+            .filter(|word| !word.contains(|c: char| c.is_ascii_digit() || c == '/'))
+            .collect();
+        Some(clipped(&words.join(" "), LONGEST_PART)).filter(|_| !calls.iter().any(Call::is_meaningful))
+    };
+    parts.extend(condition.or_else(words));
     Some(parts.join(" | "))
 }
 
@@ -101,7 +112,13 @@ fn name(frame: &Frame, is_julia: bool) -> String {
     // Julia prints no namespace for a function that has a source file.
     let unqualified = if function.contains("operator()") { Some("operator()") } else { name.rsplit("::").next() };
     let own = unqualified.filter(|_| is_julia && frame.file.is_some());
-    clipped(own.unwrap_or(&name), LONGEST_PART)
+    let name = match (own.unwrap_or(&name), frame.file.as_deref().map(file_name)) {
+        // These are told apart only by where they are.
+        ("closure" | "operator()", Some(file)) => format!("closure in {file}"),
+        (name @ ("macro expansion" | "top-level scope"), Some(file)) => format!("{name} in {file}"),
+        (name, _) => name.into(),
+    };
+    clipped(&name, LONGEST_PART)
 }
 
 fn names<'a>(report: &Report, thread: &Thread, calls: &'a [Call]) -> Vec<&'a str> {
@@ -112,10 +129,12 @@ fn names<'a>(report: &Report, thread: &Thread, calls: &'a [Call]) -> Vec<&'a str
     let is_inside = |class| inner.iter().any(|call| call.is(class));
     let meaningful = || calls.iter().filter(|call| call.is_meaningful());
 
+    // A log may not give the kind, and yet show the top of a stack that is nothing but recursion.
+    let is_bad_access = matches!(report.crash.kind, Kind::Unknown | Kind::UnmappedAddress | Kind::ProtectionViolation);
+    let may_be_overflow = is_bad_access && report.dump.format == "text-log" && thread.stopped.is_some();
+
     let chosen = match meaningful().next() {
-        // A log does not give the kind, but may show a stack that is nothing but recursion.
-        _ if (report.crash.kind == Kind::StackOverflow
-            || (report.crash.kind == Kind::Unknown && thread.stopped.is_some()))
+        _ if (report.crash.kind == Kind::StackOverflow || may_be_overflow)
             && let names @ [_, ..] = &recursion(calls)[..] =>
         {
             names.into()

@@ -3,6 +3,11 @@
 /// `Cart::total` for `Cart<int>::total(bool) const`, and `shop::Cart::drop` for `<shop::Cart<T> as Drop>::drop`.
 pub(super) fn native(name: &str) -> String {
     let name = name.replace("(anonymous namespace)", "").replace("`anonymous namespace'", "").replace("->", "→");
+    // This is all that gdb has for the type of a Rust method.
+    let name = name.split("::").map(|part| {
+        part.strip_suffix('}').and_then(|it| it.strip_prefix('{')).filter(|it| it.starts_with("impl#")).unwrap_or(part)
+    });
+    let name = name.collect::<Vec<_>>().join("::");
     let (name, operator) = split_operator(&name);
     let name = match name.strip_prefix('<').and_then(|rest| Some(rest.split_at(closing(rest)?))) {
         Some((inside, rest)) => {
@@ -13,7 +18,7 @@ pub(super) fn native(name: &str) -> String {
         None => without_brackets(name),
     };
     // What is left with spaces is a return type before the name, or a qualifier after it.
-    let name = name.replace(" const", "").replace(" volatile", "").replace(" &", "");
+    let name = name.replace(" const", "").replace(" volatile", "").replace(" &&", "").replace(" &", "");
     let is_hash =
         |part: &str| part.len() == 17 && part.strip_prefix('h').is_some_and(|hex| u64::from_str_radix(hex, 16).is_ok());
     let parts = name.trim().rsplit(' ').next().unwrap_or_default().trim_start_matches(['*', '&']).split("::");
@@ -79,7 +84,7 @@ pub(super) fn julia(name: &str) -> String {
     let symbol = ["julia_", "japi1_", "japi3_"].iter().find_map(|prefix| name.strip_prefix(prefix)?.rsplit_once('_'));
     let name = symbol.map_or(name, |(name, _)| name).replace("YY.", "#").replace("NOT.", "!");
     let own = name.split('#').find(|part| !part.is_empty() && !part.bytes().all(|byte| byte.is_ascii_digit()));
-    own.unwrap_or("(anonymous)").into()
+    own.unwrap_or("closure").into()
 }
 
 /// `libLLVM` for `libLLVM.so.18.1-rust-1.78.0`, and `librustc_driver` for `librustc_driver-d6f66a8619a171d6.so`.
@@ -114,6 +119,7 @@ mod tests {
             ("Less::operator()", &["Less::operator()(int, int) const", "Less<int>::operator()<int>"]),
             ("Money::operator<", &["Money::operator<(Money const&) const", "bool Money::operator< <int>(int)"]),
             ("Ptr::operator->", &["Ptr<Node>::operator->() const"]),
+            ("shop::impl#1::drop", &["shop::{impl#1}::drop<u8>"]),
             ("Cart::~Cart", &["Cart::~Cart()"]),
             ("jl_apply_generic", &["ijl_apply_generic", "jl_apply_generic"]),
         ] {

@@ -20,7 +20,7 @@ enum Row {
 
 impl Text<'_> {
     pub(crate) fn crashed_stack(&self, out: &mut Formatter) -> fmt::Result {
-        let Some(thread) = self.report.crashed_thread() else { return Ok(()) };
+        let Some(thread) = self.report.crashed_thread().filter(|it| !it.frames.is_empty()) else { return Ok(()) };
         let is_alone =
             self.report.threads.len() == 1 && (thread.name.is_none() || self.report.dump.format != "text-log");
         let title = if is_alone { "Stack".into() } else { format!("Stack of {}", ids(&[thread])) };
