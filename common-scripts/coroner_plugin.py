@@ -26,6 +26,7 @@ SECONDS_TO_START = 10
 HELP = {
     "": """Explain the crash: what went wrong, which value caused it, and where that value came from.
 Usage: analyze [--json | --markdown] [--all-threads] [--exe FILE] [--sysroot DIR] [--symbols DIR]
+               [--source-map FROM=TO] [--offline]
 
 Selects the frame to blame, and sets $culprit and $fault_address for use in expressions.""",
     "bt": """Print the selected thread's stack as Coroner unwinds it.

@@ -7,6 +7,7 @@
 mod inherited;
 mod interruptible;
 mod launch;
+mod limits;
 mod signals;
 #[cfg(target_os = "linux")]
 mod trace;
@@ -19,6 +20,7 @@ use std::process::ExitStatus;
 
 pub use interruptible::until_interrupted;
 pub use launch::{die_like, in_child};
+pub use limits::core_size_limits;
 #[cfg(target_os = "linux")]
 pub use trace::{Crashed, supervise};
 pub use watch::watch;

@@ -27,9 +27,11 @@ pub use report::{
     Kind, Llvm, Markdown, Module, Passed, Process, Report, Role, Rustc, Source, Symbols, Text, Thread, Variable,
     Warning,
 };
-use symbols::{Search, Store};
+use symbols::{Downloads, Search, Store};
 
 /// Where to look for binaries and debug files, besides their recorded paths and the dump's own folder.
+///
+/// By default nothing is downloaded, whatever the environment says.
 #[derive(Clone, Debug, Default)]
 pub struct Options(Search);
 
@@ -54,6 +56,30 @@ impl Options {
         self.0.symbols.push(folder.into());
         self
     }
+
+    /// Looks under `to` for the sources that were compiled under `from`, like `--source-map`.
+    #[must_use]
+    pub fn source_map(mut self, from: impl Into<PathBuf>, to: impl Into<PathBuf>) -> Self {
+        self.0.source_map.push((from.into(), to.into()));
+        self
+    }
+
+    /// Downloads missing files from the servers in `DEBUGINFOD_URLS`, if that is set, as the command does.
+    /// An analysis then waits for them.
+    #[must_use]
+    pub fn debuginfod(mut self) -> Self {
+        if self.0.downloads == Downloads::Ignored {
+            self.0.downloads = Downloads::Allowed;
+        }
+        self
+    }
+
+    /// Uses only what is already in debuginfod's cache, like `--offline`. It overrides [`Options::debuginfod`].
+    #[must_use]
+    pub fn offline(mut self) -> Self {
+        self.0.downloads = Downloads::Cached;
+        self
+    }
 }
 
 /// Analyses dumps. It keeps the binaries that it has parsed, so use one for many dumps, from any number of threads.
@@ -64,10 +90,11 @@ pub struct Analyzer {
 impl Analyzer {
     /// Fails if a path in `options` is not there, or is not what it should be.
     pub fn new(options: Options) -> Result<Analyzer, Error> {
-        let Search { executable, sysroot, symbols } = &options.0;
+        let Search { executable, sysroot, symbols, source_map, .. } = &options.0;
         executable.iter().try_for_each(|file| Error::unless_program(file))?;
         sysroot.iter().try_for_each(|folder| Error::unless_present(folder, "sysroot folder", Path::is_dir))?;
         symbols.iter().try_for_each(|folder| Error::unless_present(folder, "symbols folder", Path::exists))?;
+        source_map.iter().try_for_each(|(_, to)| Error::unless_present(to, "source folder", Path::exists))?;
         Ok(Analyzer { store: Store::new(options.0) })
     }
 
@@ -83,8 +110,10 @@ impl Analyzer {
 
     /// For the command line, where `-` is stdin and an input may be reports that were saved.
     fn reports(&self, path: &Path, log: Option<&Path>) -> Result<Vec<Report>, Error> {
-        let open = |path: &Path| if path == "-" { Input::read(std::io::stdin()) } else { Input::open(path) };
-        let input = open(path);
+        self.reports_in(path, open(path), log)
+    }
+
+    fn reports_in(&self, path: &Path, input: Opened, log: Option<&Path>) -> Result<Vec<Report>, Error> {
         match input.as_ref().ok().and_then(|input| input.with_text(saved::parse).ok()??) {
             Some(_) if log.is_some() => {
                 Err(Error::from_report(path, "this is a saved report; --log needs the dump".into()))
@@ -106,6 +135,10 @@ impl Analyzer {
 }
 
 type Opened = Result<Input, dump::Error>;
+
+fn open(path: &Path) -> Opened {
+    if path == "-" { Input::read(std::io::stdin()) } else { Input::open(path) }
+}
 
 impl std::fmt::Debug for Analyzer {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {

@@ -23,8 +23,8 @@ pub(crate) fn report(dump: &Dump, folder: Option<&Path>, store: &Store) -> Repor
         let mut modules: Vec<_> = placed.map(|module| describe(&space, module, is_used(module))).collect();
         modules.sort_by_key(|module| module.base);
         modules.dedup();
-        let of_modules =
-            symbols::warnings(dump, &space.modules().iter().filter(|module| is_used(module)).collect::<Vec<_>>());
+        let used: Vec<_> = space.modules().iter().filter(|module| is_used(module)).collect();
+        let of_modules = symbols::warnings(&space, &used, &suspects(&threads[0]));
         let warnings = dump
             .warnings
             .iter()
@@ -115,6 +115,11 @@ fn describe(space: &AddressSpace, module: &Module, is_used: bool) -> report::Mod
         debug_file: binary.and_then(|binary| binary.debug_path()).map(text),
         verified: binary.map(|_| module.is_verified()),
     })
+}
+
+fn suspects(crashed: &report::Thread) -> Vec<u64> {
+    let own = crashed.frames.iter().filter(|frame| frame.role == report::Role::Program);
+    own.filter_map(|frame| Some(frame.address?.0)).collect()
 }
 
 fn unnamed_code(space: &AddressSpace, crashed: &report::Thread) -> Option<Warning> {

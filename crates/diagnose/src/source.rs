@@ -1,7 +1,7 @@
 //! The line of source that a frame is at.
 
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use report::{Source, build};
 
@@ -20,8 +20,12 @@ pub(crate) fn line(scene: &Scene, position: Position) -> Option<Source> {
     let line = contents.split(|&byte| byte == b'\n').nth(location.line?.checked_sub(1)? as usize)?.trim_ascii_end();
     let written = |path: &Path| path.metadata().and_then(|metadata| metadata.modified()).ok();
     let built = binary.path().or(binary.debug_path()).and_then(written);
+    // A server or an archive gives only whole seconds.
+    let is_rounded =
+        built.and_then(|time| time.duration_since(UNIX_EPOCH).ok()).is_some_and(|it| it.subsec_nanos() == 0);
+    let slack = if is_rounded { Duration::from_secs(1) } else { SAME_MOMENT };
     Some(build!(Source {
         text: String::from_utf8_lossy(&line[..line.len().min(LONGEST_LINE)]).into_owned(),
-        modified: built.zip(written(&path)).is_some_and(|(built, edited)| edited > built + SAME_MOMENT),
+        modified: built.zip(written(&path)).is_some_and(|(built, edited)| edited > built + slack),
     }))
 }

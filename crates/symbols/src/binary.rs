@@ -93,8 +93,7 @@ impl Binary {
 
     /// Where one of its source files is. A relative path is taken from the binary's folder.
     pub fn source_file(&self, recorded: &Path) -> Option<PathBuf> {
-        let beside = self.file.path.as_deref().and_then(Path::parent).map(|folder| folder.join(recorded));
-        self.finder.rooted(recorded).filter(|_| recorded.is_absolute()).chain(beside).find(|path| path.is_file())
+        self.finder.source_file(recorded, &self.file, self.debug_path())
     }
 
     /// Whether we have its code and constants.

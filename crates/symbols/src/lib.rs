@@ -22,7 +22,7 @@ pub use file::Import;
 pub use file::elf::code_ranges;
 pub use generated::{CodeObject, CodeSource};
 pub use modules::{Module, warnings};
-pub use search::{Search, Store};
+pub use search::{Downloads, Search, Store, WatchDownload};
 pub use symbol_table::Symbol;
 
 type Reader = gimli::EndianReader<gimli::LittleEndian, dump::Bytes>;

@@ -79,7 +79,12 @@ impl Bundle {
         if let Some(saved) = Saved::read(&self.folder).ok().filter(|_| dump.process.arguments.is_empty()) {
             dump.process.arguments = saved.command.arguments();
         }
-        Ok(pipeline::report(&dump, Some(&self.folder), &Analyzer::new(options).map_err(io::Error::other)?.store))
+        // A build or a test run must not wait for a server.
+        Ok(pipeline::report(
+            &dump,
+            Some(&self.folder),
+            &Analyzer::new(options.offline()).map_err(io::Error::other)?.store,
+        ))
     }
 
     /// Also removes the core, if there is no room to keep it.

@@ -18,7 +18,7 @@ const NAME_MARK: &str = "crashed-thread-name:";
 
 /// The crash report of the process that had this id and was started at this time.
 pub(super) fn system_report(pid: u32, started: SystemTime) -> Option<PathBuf> {
-    let folder = std::env::home_dir()?.join("Library/Logs/DiagnosticReports");
+    let folder = super::newest::apple_reports()?;
     let is_the_one = |path: &PathBuf| {
         path.extension().is_some_and(|extension| extension == "ips" || extension == "crash")
             && path

@@ -6,19 +6,19 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anstream::{AutoStream, ColorChoice};
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 use report::Part;
 
 use super::group::Group;
 use super::options::{Places, View};
 use super::plugin::{self, Debugger};
+use super::{examples, manual, newest};
 use crate::{Analyzer, Options, Report};
 
 /// Explains a crash from its core dump: what went wrong, which value caused it, and where that value came from.
 #[derive(Parser)]
-#[command(name = "analyze", version, args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
-#[command(arg_required_else_help = true, disable_help_subcommand = true)]
-#[command(after_help = "Exit status: 0 if every report was made, 1 if an input cannot be read, 2 for bad usage.")]
+#[command(name = "analyze", version, args_conflicts_with_subcommands = true)]
+#[command(disable_help_subcommand = true, after_help = examples::ANALYZE)]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
@@ -30,6 +30,7 @@ struct Cli {
 enum Command {
     /// Run a command, and save a core and a report if it or any process under it crashes
     #[cfg(unix)]
+    #[command(after_help = examples::RUN)]
     Run {
         /// Where to save crashes [default: $ANALYZE_OUT, or ./crashes]
         #[arg(long, value_name = "DIR")]
@@ -40,6 +41,7 @@ enum Command {
     },
     /// Run a captured command again
     #[cfg(unix)]
+    #[command(after_help = examples::REPLAY)]
     Replay {
         /// The folder that `run` or `analyze-rustc` saved
         bundle: PathBuf,
@@ -54,22 +56,34 @@ enum Command {
         lldb: bool,
     },
     /// Start gdb with the `analyze` command loaded; given only a core, find its program
-    #[command(disable_help_flag = true)]
+    #[command(disable_help_flag = true, after_help = examples::GDB)]
     Gdb(DebuggerArguments),
     /// Start lldb with the `analyze` command loaded; given only a core, find its program
-    #[command(disable_help_flag = true)]
+    #[command(disable_help_flag = true, after_help = examples::LLDB)]
     Lldb(DebuggerArguments),
     /// Add the `analyze` command to gdb and lldb for good
-    #[command(subcommand)]
+    #[command(subcommand, disable_help_subcommand = true, after_help = examples::PLUGIN)]
     Plugin(Plugin),
     /// Group dumps, logs and saved reports by bug, the most frequent first
+    #[command(after_help = examples::GROUP)]
     Group(Group),
     /// Print the JSON Schema of --json
+    #[command(after_help = examples::SCHEMA)]
     Schema,
+    /// Print a shell's completions
+    #[command(after_help = examples::COMPLETIONS)]
+    Completions {
+        /// The shell to complete in
+        shell: clap_complete::Shell,
+    },
+    /// Print the man page
+    #[command(after_help = examples::MAN)]
+    Man,
 }
 
 #[derive(Args)]
 struct DebuggerArguments {
+    /// Passed to the debugger
     #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
     arguments: Vec<OsString>,
 }
@@ -77,6 +91,7 @@ struct DebuggerArguments {
 #[derive(Subcommand)]
 enum Plugin {
     /// Save the scripts, and print the lines for .gdbinit and .lldbinit
+    #[command(after_help = examples::PLUGIN)]
     Install {
         /// Where to save them [default: ~/.local/share/coroner]
         folder: Option<PathBuf>,
@@ -89,7 +104,8 @@ enum Plugin {
 #[derive(Args)]
 struct Explain {
     /// A core, a minidump, an Apple or apport crash report, a log or a saved report; `-` is stdin
-    #[arg(value_name = "DUMP", required = true)]
+    /// [default: the newest dump in this folder, or else coredumpctl's]
+    #[arg(value_name = "DUMP")]
     dumps: Vec<PathBuf>,
     /// What the program printed as it crashed, for the names that the dump lacks
     #[arg(long, value_name = "FILE")]
@@ -132,6 +148,13 @@ pub fn main() -> ExitCode {
         Some(Command::Plugin(Plugin::Serve { .. })) => plugin::serve(),
         Some(Command::Group(group)) => group.run(&mut out, &mut fail),
         Some(Command::Schema) => writeln!(out, "{}", Report::schema()),
+        Some(Command::Completions { shell }) => {
+            // clap_complete panics if it cannot write.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "analyze", &mut script);
+            out.write_all(&script)
+        }
+        Some(Command::Man) => manual::write(Cli::command(), &mut out),
         None => cli.explain.run(&mut out, &mut fail),
     };
     match written.and_then(|()| out.flush()) {
@@ -150,9 +173,11 @@ impl Explain {
         };
         let colour = AutoStream::choice(&io::stdout()) != ColorChoice::Never;
         let mut separator = "";
-        for dump in &self.dumps {
-            let reports =
-                analyzer.reports(dump, self.log.as_deref()).inspect_err(|error| fail(error)).unwrap_or_default();
+        let found = self.dumps.is_empty().then(|| newest::dump().inspect_err(|advice| fail(advice)).ok()).flatten();
+        let named = self.dumps.iter().map(|path| (path.clone(), crate::open(path)));
+        for (dump, input) in named.chain(found) {
+            let reports = analyzer.reports_in(&dump, input, self.log.as_deref());
+            let reports = reports.inspect_err(|error| fail(error)).unwrap_or_default();
             for report in &reports {
                 if self.dumps.len().max(reports.len()) > 1 && !self.view.json {
                     // A file's name is no part of a public issue.

@@ -5,7 +5,10 @@ mod afterwards;
 mod analyze;
 #[cfg(unix)]
 mod bitcode;
+mod examples;
 mod group;
+mod manual;
+mod newest;
 mod options;
 mod plugin;
 mod progress;

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use clap::Args;
+use clap::{Args, ValueHint};
 use report::Part;
 
 use crate::{Options, Report};
@@ -14,11 +14,17 @@ pub(super) struct Places {
     #[arg(long, value_name = "FILE")]
     exe: Option<PathBuf>,
     /// The root folder that the crashed process had, such as a container's
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     sysroot: Option<PathBuf>,
     /// A folder of binaries and debug files; may be repeated
     #[arg(long, value_name = "DIR")]
     symbols: Vec<PathBuf>,
+    /// Look under TO for the sources that were compiled under FROM; may be repeated
+    #[arg(long, value_name = "FROM=TO", value_parser = two_folders)]
+    source_map: Vec<(PathBuf, PathBuf)>,
+    /// Download nothing from DEBUGINFOD_URLS, and use only what is in its cache
+    #[arg(long)]
+    offline: bool,
 }
 
 #[derive(Args, Default)]
@@ -34,9 +40,24 @@ pub(super) struct View {
     all_threads: bool,
 }
 
+fn two_folders(text: &str) -> Result<(PathBuf, PathBuf), &'static str> {
+    let folders = text.split_once('=').filter(|(from, to)| !from.is_empty() && !to.is_empty());
+    let (from, to) = folders.ok_or("write two folders with = between them, such as /build/src=./src")?;
+    // A shell leaves a tilde alone in the middle of a word.
+    let in_home = to.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+    Ok((from.into(), in_home.unwrap_or(to.into())))
+}
+
 impl Places {
+    pub fn offline(self) -> Places {
+        Places { offline: true, ..self }
+    }
+
     /// These places, over those of `options`.
     pub fn over(&self, options: Options) -> Options {
+        let mut options = if self.offline { options.offline() } else { options.debuginfod() };
+        options.0.watch_download = Some(super::progress::download);
+        let options = self.source_map.iter().fold(options, |options, (from, to)| options.source_map(from, to));
         let options = self.symbols.iter().fold(options, Options::symbols);
         let options = self.sysroot.iter().fold(options, Options::sysroot);
         self.exe.iter().fold(options, Options::executable)

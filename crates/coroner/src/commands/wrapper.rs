@@ -9,7 +9,7 @@ use capture::Outcome;
 use super::run::{self, Catcher};
 use super::{bitcode, say};
 
-const USAGE: &str = "usage: RUSTC_WRAPPER=analyze-rustc cargo build
+pub(super) const USAGE: &str = "usage: RUSTC_WRAPPER=analyze-rustc cargo build
 
 Runs rustc unchanged. If it crashes, saves a core, a report and the command in target/crashes/.
   ANALYZE_OUT=DIR                 another folder for them

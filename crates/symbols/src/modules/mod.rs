@@ -4,17 +4,19 @@ mod file_list;
 mod link_map;
 mod listed;
 mod verify;
+mod warnings;
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use dump::{Dump, Warning};
+use dump::Dump;
 
 use crate::file::{Headers, ObjectFile, elf};
 use crate::search::{Finder, Store};
-use crate::{Binary, CodeObject, Detail, breakpad, hex};
+use crate::{Binary, CodeObject, breakpad, hex};
 use verify::Verdict;
+pub use warnings::warnings;
 
 /// A binary at an address.
 pub struct Module {
@@ -181,9 +183,10 @@ impl Module {
         let recorded = if self.is_vdso() { Vec::new() } else { finder.by_path(&self.path) };
         let paths = named.map(PathBuf::from).into_iter().chain(recorded);
         let bundles = finder.dsym_files(&self.path).filter(|_| dump.is_from_apple());
-        let files =
-            paths.chain(bundles).chain(self.id.iter().flat_map(|id| finder.by_id(id))).flat_map(ObjectFile::open);
-        for file in files {
+        let here = self.id.iter().flat_map(|id| finder.here_by_id(id));
+        let served = self.id.iter().filter(|_| dump.is_from_linux() && !self.is_vdso());
+        let served = served.flat_map(|id| finder.downloaded_binary(id));
+        for file in paths.chain(bundles).chain(here).chain(served).flat_map(ObjectFile::open) {
             match verify::compare(self, &file, dump, file.path.as_deref() == named) {
                 Verdict::Differs(how) => outcome.rejected = outcome.rejected.or(file.path.zip(Some(how))),
                 Verdict::Same if !file.has_code() => debug_only = debug_only.or(Some(file)),
@@ -216,81 +219,4 @@ impl Module {
         let derived = || Some((self.name().into(), breakpad::id_from(self.id.as_ref()?, dump.is_from_linux())));
         self.breakpad.clone().or_else(derived)
     }
-
-    fn debug_warning(&self) -> Option<Warning> {
-        let binary = self.outcome.get()?.binary.as_ref()?;
-        // Distributions strip every library, so that is worth a word only for the program itself.
-        let message = match binary.missing_files() {
-            missing if !missing.is_empty() => format!(
-                "{} {} another build's, so {} of {} are missing.",
-                missing.join(", "),
-                if missing.len() == 1 { "was not found, or is" } else { "were not found, or are" },
-                if binary.breakpad().is_some() { "variables" } else { "inlined calls and variables" },
-                self.name()
-            ),
-            _ if self.is_main && binary.detail() < Detail::SymbolTable => {
-                format!("{} is stripped, and no debug file of the same build was found.", self.name())
-            }
-            _ => return None,
-        };
-        Some(Warning { code: "missing-debug-info", message: message + " Pass its folder with --symbols DIR." })
-    }
-
-    /// A wrong or missing file, once its files have been looked for.
-    fn warning(&self) -> Option<Warning> {
-        let outcome = self.outcome.get()?;
-        let option = if self.is_main { "--exe FILE" } else { "--symbols DIR" };
-        if let Some((file, how)) = &outcome.rejected {
-            let advice = if outcome.is_verified { String::new() } else { format!(" Pass that build with {option}.") };
-            let message =
-                format!("{} is not the build that crashed ({how}), so it was not used.{advice}", file.display());
-            return Some(Warning { code: "build-id-mismatch", message });
-        }
-        let binary = outcome.binary.as_ref();
-        if self.is_vdso()
-            || self.is_generated()
-            || self.is_system()
-            || binary.is_some_and(|binary| binary.has_code() || binary.breakpad().is_some())
-        {
-            return None;
-        }
-        let path = self.path.display();
-        let id = |word: &str| self.id.as_ref().map(|id| format!(" ({word} {})", hex(id))).unwrap_or_default();
-        let message = match (self.os, &self.breakpad) {
-            ("windows", Some((name, id))) => format!(
-                "No symbols were found for {path}. Pass a folder with the Breakpad file for {name}, id {id}, with --symbols DIR."
-            ),
-            ("windows", None) => return None,
-            ("macos" | "ios", _) if binary.is_some() => format!(
-                "{path}{} was not found, only its dSYM, so its instructions are missing. Pass it with {option}.",
-                id("UUID")
-            ),
-            ("macos" | "ios", _) => {
-                format!("{path}{} was not found. Pass a folder with it and its dSYM with --symbols DIR.", id("UUID"))
-            }
-            _ => format!(
-                "{path}{} was not found, so frames may be missing. Pass it with {option}, or its system's root folder with --sysroot DIR.",
-                id("build id")
-            ),
-        };
-        Some(Warning { code: "missing-binary", message })
-    }
-}
-
-/// What is wrong with these modules' files, once they have been looked for.
-pub fn warnings(dump: &Dump, modules: &[&Module]) -> Vec<Warning> {
-    let unverified = |module: &&Module| module.outcome.get().filter(|outcome| !outcome.is_verified)?.binary.clone();
-    let binaries: Vec<_> = modules.iter().filter_map(unverified).collect();
-    let names: Vec<_> =
-        binaries.iter().filter_map(|binary| Some(binary.path()?.file_name()?.to_string_lossy())).collect();
-    let reason = match dump.is_only_a_log() || binaries.iter().all(|binary| binary.file.build_id.is_some()) {
-        true => "the input holds no build id to compare",
-        false => "there is no build id to compare (-Wl,--build-id adds one)",
-    };
-    let message = format!(
-        "Not verified, because {reason}: {}. What was rebuilt since the crash will have wrong names.",
-        names.join(", ")
-    );
-    let unverified = (!names.is_empty()).then_some(Warning { code: "unverified-binary", message });
-    modules.iter().filter_map(|module| module.warning().or_else(|| module.debug_warning())).chain(unverified).collect()
 }

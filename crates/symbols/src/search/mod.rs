@@ -1,6 +1,8 @@
 //! Where binaries and debug files can be.
 
+mod debuginfod;
 mod folder_index;
+mod sources;
 mod sysroot;
 
 use std::ffi::OsStr;
@@ -11,8 +13,10 @@ use dump::path_from_bytes;
 use rustc_hash::FxHashMap;
 
 use crate::breakpad::SymbolFile;
-use crate::file::ObjectFile;
+use crate::file::{Format, ObjectFile};
 use crate::{Binary, hex};
+use debuginfod::{Artifact, Debuginfod};
+pub use debuginfod::{Downloads, WatchDownload};
 use folder_index::FolderIndex;
 
 const SYSTEM_DEBUG_FOLDER: &str = "/usr/lib/debug";
@@ -26,6 +30,12 @@ pub struct Search {
     pub sysroot: Option<PathBuf>,
     /// Binaries and debug files, and folders of them in any layout.
     pub symbols: Vec<PathBuf>,
+    /// Folders that sources were compiled in, and where each is now.
+    pub source_map: Vec<(PathBuf, PathBuf)>,
+    /// How far debuginfod is used.
+    pub downloads: Downloads,
+    /// What shows a download's progress.
+    pub watch_download: Option<WatchDownload>,
 }
 
 /// The binaries that have been opened, by build id, for any number of dumps.
@@ -37,12 +47,14 @@ pub struct Store {
 struct Places {
     search: Search,
     index: OnceLock<FolderIndex>,
+    debuginfod: Option<Debuginfod>,
 }
 
 impl Store {
     /// A store that looks in the usual places and in those of `search`.
     pub fn new(search: Search) -> Store {
-        Store { places: Arc::new(Places { search, index: OnceLock::new() }), binaries: Mutex::default() }
+        let debuginfod = Debuginfod::from_environment(search.downloads, search.watch_download);
+        Store { places: Arc::new(Places { search, index: OnceLock::new(), debuginfod }), binaries: Mutex::default() }
     }
 
     pub(crate) fn finder(&self, dump_folder: Option<&Path>) -> Finder {
@@ -94,8 +106,27 @@ impl Finder {
         paths
     }
 
-    /// For a binary or debug file with this build id. The `--symbols` folders are walked only if nothing else serves.
+    pub fn debuginfod(&self) -> Option<&Debuginfod> {
+        self.places.debuginfod.as_ref()
+    }
+
+    /// Nothing is asked of a server until the iterator gets this far.
+    fn downloaded<'a>(&'a self, id: &'a [u8], artifact: Artifact<'a>) -> impl Iterator<Item = PathBuf> + 'a {
+        self.debuginfod().into_iter().filter_map(move |servers| servers.find(id, artifact))
+    }
+
+    /// An ELF binary from a server, or else its debug file.
+    pub fn downloaded_binary<'a>(&'a self, id: &'a [u8]) -> impl Iterator<Item = PathBuf> + 'a {
+        self.downloaded(id, Artifact::Executable).chain(self.downloaded(id, Artifact::DebugInfo))
+    }
+
+    /// For an ELF debug file with this build id, here or on a server.
     pub fn by_id<'a>(&'a self, id: &'a [u8]) -> impl Iterator<Item = PathBuf> + 'a {
+        self.here_by_id(id).chain(self.downloaded(id, Artifact::DebugInfo))
+    }
+
+    /// For a binary or debug file with this build id. The `--symbols` folders are walked only if nothing else serves.
+    pub fn here_by_id<'a>(&'a self, id: &'a [u8]) -> impl Iterator<Item = PathBuf> + 'a {
         let symbols = &self.places.search.symbols;
         let (first, rest) = id.split_at(id.len().min(1));
         let names = ["", ".debug"].map(|ending| format!(".build-id/{}/{}{ending}", hex(first), hex(rest)));
@@ -108,7 +139,7 @@ impl Finder {
     }
 
     fn indexed<'a>(&'a self, id: &'a [u8]) -> impl Iterator<Item = PathBuf> + 'a {
-        let Places { search, index } = &*self.places;
+        let Places { search, index, .. } = &*self.places;
         std::iter::once_with(move || index.get_or_init(|| FolderIndex::of(&search.symbols)).with_id(id))
             .flatten()
             .cloned()
@@ -150,8 +181,10 @@ impl Finder {
         let named = names.flat_map(|name| self.beside(binary.path.as_deref(), &name));
         let bundled =
             binary.path.iter().filter(|_| binary.link_edit().is_some()).flat_map(|path| self.dsym_files(path));
-        let files =
-            named.chain(bundled).chain(binary.build_id.iter().flat_map(|id| self.by_id(id))).flat_map(ObjectFile::open);
+        let here = binary.build_id.iter().flat_map(|id| self.here_by_id(id));
+        let served = binary.build_id.iter().filter(|_| matches!(binary.format, Format::Elf));
+        let served = served.flat_map(|id| self.downloaded(id, Artifact::DebugInfo));
+        let files = named.chain(bundled).chain(here).chain(served).flat_map(ObjectFile::open);
 
         let adds_symbols = |file: &ObjectFile| file.section(".symtab").is_some() && binary.section(".symtab").is_none();
         let mut without_dwarf = None;

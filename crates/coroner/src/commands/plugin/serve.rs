@@ -107,7 +107,8 @@ impl Session {
                     ..with_variables(self.show(&report, &typed.view, Part::Whole), &report)
                 },
             },
-            Some(Command::Stopped) => match self.analyze(&typed.places)? {
+            // Nobody asked for this report, so nobody should wait for a server.
+            Some(Command::Stopped) => match self.analyze(&typed.places.offline())? {
                 (report, _) if report.crash.kind == Kind::NoCrash => Outcome::default(),
                 (report, _) => with_variables(self.show(&report, &View::default(), Part::Diagnosis), &report),
             },
