@@ -2,10 +2,10 @@
 
 use std::process::{Command, Output, Stdio};
 
-use crate::support::{CORES, Workshop, testdata};
+use crate::support::{CORES, Workshop, testdata, without_servers};
 
 fn analyze(arguments: &[&str]) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_analyze"));
+    let mut command = without_servers(env!("CARGO_BIN_EXE_analyze"));
     command.args(arguments).current_dir(testdata().join("..")).env_remove("NO_COLOR").env_remove("CLICOLOR_FORCE");
     command
 }
@@ -81,7 +81,7 @@ fn a_dump_without_read_permission_says_so() {
 
 #[test]
 fn bad_usage_exits_with_2() {
-    for arguments in [&[][..], &["--json"], &["--frobnicate", "core"]] {
+    for arguments in [&["group"][..], &["--json", "--markdown"], &["--frobnicate", "core"]] {
         assert_eq!(analyze(arguments).output().unwrap().status.code(), Some(2));
     }
 }

@@ -1,16 +1,30 @@
 //! A scratch folder to build and crash programs in, and words for what a report says.
 
+mod servers;
 mod tools;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 use coroner::{Access, Address, Analyzer, Frame, Kind, Options, Report};
+pub use servers::{Mock, Server};
 use tempfile::TempDir;
 pub use tools::{ARM_SYSROOT, CORES, KERNEL_CORES, ROOT, TOOLCHAINS, Toolchain, UNICORN, have};
 
 pub fn testdata() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../../testdata").canonicalize().unwrap()
+}
+
+/// No test may reach the debuginfod servers or the proxy of whoever runs it.
+pub fn without_servers(program: &str) -> Command {
+    let mut command = Command::new(program);
+    for (name, _) in std::env::vars_os() {
+        let text = name.to_string_lossy().to_uppercase();
+        if text.starts_with("DEBUGINFOD_") || text.ends_with("_PROXY") {
+            command.env_remove(name);
+        }
+    }
+    command
 }
 
 /// Kept when a test fails, so that its core can be looked at.
@@ -36,7 +50,12 @@ impl Workshop {
     }
 
     pub fn try_run(&self, script: &str) -> Output {
-        Command::new("bash")
+        self.shell(script).output().unwrap()
+    }
+
+    fn shell(&self, script: &str) -> Command {
+        let mut shell = without_servers("bash");
+        shell
             .args(["-ec", &format!(". \"$TESTDATA/crash.sh\"\n{script}")])
             .current_dir(self.0.path())
             .env("TESTDATA", testdata())
@@ -45,9 +64,8 @@ impl Workshop {
             .env("WRAPPER", env!("CARGO_BIN_EXE_analyze-rustc"))
             .env_remove("RUST_BACKTRACE")
             .env_remove("CARGO_TARGET_DIR")
-            .env_remove("ANALYZE_OUT")
-            .output()
-            .unwrap()
+            .env_remove("ANALYZE_OUT");
+        shell
     }
 
     /// Runs bash with the functions of `testdata/crash.sh`, and returns what it printed.
