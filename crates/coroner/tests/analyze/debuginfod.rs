@@ -201,7 +201,8 @@ fn https_needs_a_trusted_certificate() {
 fn progress_is_shown_on_a_terminal() {
     let Some(workshop) = stripped(&["script"]) else { return };
     let server = Server::start(&workshop, "start_debuginfod served");
-    let shown = workshop.run(&format!(r#"{}; TERM=xterm script /dev/null -qc '"$ANALYZE" core'"#, settings(&server.url)));
+    let shown =
+        workshop.run(&format!(r#"{}; TERM=xterm script /dev/null -qc '"$ANALYZE" core'"#, settings(&server.url)));
     assert!(shown.contains("downloading debuginfo 01234567 from 127.0.0.1"), "{shown}");
 }
 
@@ -213,7 +214,8 @@ fn group_and_the_debuggers_command_download_unless_offline() {
     for command in ["group core copy OPTION", &format!("{gdb} 'analyze OPTION'")] {
         let run = |option| {
             let command = command.replace("OPTION", option);
-            let printed = workshop.run(&format!(r#"{}; rm -rf cache; cp core copy; "$ANALYZE" {command}"#, settings(&server.url)));
+            let printed = workshop
+                .run(&format!(r#"{}; rm -rf cache; cp core copy; "$ANALYZE" {command}"#, settings(&server.url)));
             (printed.contains("store_balance"), server.requests().iter().filter(|it| it.contains(ID)).count())
         };
         assert_eq!([run("--offline"), run("")], [(false, 0), (true, 1)], "{command}");

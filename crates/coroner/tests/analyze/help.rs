@@ -36,6 +36,7 @@ fn shells_take_the_completions() {
         ))
     };
     assert_eq!(["gr", "--sou", "replay --g"].map(complete), ["group\n", "--source-map\n", "--gdb\n"]);
-    let zsh = r#"zsh -fc 'autoload compinit; compinit -uD; source <("$ANALYZE" completions zsh); echo $_comps[analyze]'"#;
+    let zsh =
+        r#"zsh -fc 'autoload compinit; compinit -uD; source <("$ANALYZE" completions zsh); echo $_comps[analyze]'"#;
     assert_eq!(workshop.run(zsh), "_analyze\n");
 }

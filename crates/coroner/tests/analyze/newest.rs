@@ -52,7 +52,7 @@ fn a_macs_newest_report_is_taken() {
 #[test]
 fn coredumpctl_gives_its_newest_core() {
     let script = format!(
-        r#"export LD_LIBRARY_PATH={SYSTEMD}/usr/lib/x86_64-linux-gnu/systemd
+        r##"export LD_LIBRARY_PATH={SYSTEMD}/usr/lib/x86_64-linux-gnu/systemd
         mkdir bin store journal; gcc chain.c -o prog; crash ./prog
         zstd -q --rm core -o store/1.zst; zstd -q "$TESTDATA/core.12653" -o store/2.zst
         for n in 1 2 3; do
@@ -62,11 +62,15 @@ fn coredumpctl_gives_its_newest_core() {
         done | {SYSTEMD}/lib/systemd/systemd-journal-remote -o "$PWD/journal/crashes.journal" -
         echo "#!/bin/sh
         LD_LIBRARY_PATH=$LD_LIBRARY_PATH exec {SYSTEMD}/usr/bin/coredumpctl -D journal \"\$@\"" >bin/coredumpctl
-        chmod +x bin/coredumpctl"#
+        chmod +x bin/coredumpctl"##
     );
     let Some(workshop) = Workshop::after(&[CORES, "zstd", SYSTEMD], &script) else { return };
     let (pid, said) = found(&workshop, "");
-    assert!(said.contains("no core of /bin/program3") && said.contains("of /bin/program2 (pid 2), which crashed 3 hours ago"), "{said}");
+    assert!(
+        said.contains("no core of /bin/program3")
+            && said.contains("of /bin/program2 (pid 2), which crashed 3 hours ago"),
+        "{said}"
+    );
     assert_eq!(pid, Some(12653));
 
     let (pid, said) = found(&workshop, "cp store/1.zst here");
