@@ -49,6 +49,9 @@ impl Group {
                 match analyzer.reports(&file.path, None) {
                     Ok(reports) => {
                         let name = file.path.to_string_lossy();
+                        if reports.iter().flat_map(|it| &it.warnings).any(|it| it.code == "several-crashes") {
+                            progress.say(&format!("{name} has several crashes, and only one is counted; split it"));
+                        }
                         sightings.extend(
                             reports.iter().map(|it| Sighting::of(it, name.to_string(), written_at(&file.path))),
                         );
