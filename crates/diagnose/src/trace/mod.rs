@@ -44,12 +44,13 @@ pub(crate) struct Tracer<'a> {
     scene: Scene<'a>,
     blamed_frame: usize,
     callees: Callees<'a>,
-    activations: RefCell<FxHashMap<usize, Option<Rc<Activation>>>>,
+    activations: Cache<usize, Activation>,
     /// Each name that is tried for the culprit asks for these again.
-    arguments: RefCell<FxHashMap<(usize, Reg), Option<Rc<Value>>>>,
+    arguments: Cache<(usize, Reg), Value>,
     budget: Cell<usize>,
 }
 
+type Cache<K, V> = RefCell<FxHashMap<K, Option<Rc<V>>>>;
 type Traced = Result<Value, Impossible>;
 
 impl<'a> Tracer<'a> {
