@@ -50,7 +50,7 @@ impl Error {
                 ErrorKind::NotADump
             }
             Unsupported(_) => ErrorKind::Unsupported,
-            Damaged(_) => ErrorKind::Damaged,
+            Damaged(_) | PastLimit(..) | UnpacksPastLimit(_) => ErrorKind::Damaged,
         };
         Error { kind, path: path.into(), reason: error.to_string(), is_about_a_program: matches!(error, Binary(_)) }
     }

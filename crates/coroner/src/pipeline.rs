@@ -16,7 +16,8 @@ pub(crate) fn report(dump: &Dump, folder: Option<&Path>, store: &Store) -> Repor
         let (crash, runtime, threads) = diagnose::diagnose(&space, stacks);
 
         let frames = threads.iter().flat_map(|thread| &thread.frames);
-        let with_frames: FxHashSet<_> = frames.filter_map(|frame| Some(frame.address?.0 - frame.offset?.0)).collect();
+        let with_frames: FxHashSet<_> =
+            frames.filter_map(|frame| Some(frame.address?.0.wrapping_sub(frame.offset?.0))).collect();
         let is_used = |module: &Module| module.is_main || with_frames.contains(&module.range.start);
         let all = space.modules().iter().chain(space.generated_modules().filter(|module| is_used(module)));
         let placed = all.filter(|module| !module.lacks_base);

@@ -7,6 +7,10 @@ use serde::Deserialize;
 
 use crate::Report;
 
+/// Every field may be absent, so `{}` could stand for hundreds of bytes. Real records average over 100.
+const FEWEST_BYTES_A_RECORD: usize = 32;
+const SMALL_TEXT: usize = 1 << 20;
+
 /// The reports in a file.
 pub(crate) fn reports(path: &Path) -> Result<Vec<Report>, String> {
     let input = path.is_file().then(|| Input::open(path)).ok_or("cannot read it: there is no such file")?;
@@ -20,6 +24,9 @@ pub(crate) fn parse(text: &str) -> Option<Result<Vec<Report>, String>> {
     // Nothing of a report comes before its first key but brackets.
     (text.trim_start_matches(['[', ' ', '\t', '\r', '\n']).starts_with('{') && text.contains("\"schema_version\""))
         .then_some(())?;
+    if text.bytes().filter(|&byte| byte == b'{').count() > text.len().max(SMALL_TEXT) / FEWEST_BYTES_A_RECORD {
+        return Some(Err("this is not a report from `analyze --json`: it has too many records for its size".into()));
+    }
     let mut json = serde_json::Deserializer::from_str(text);
     let reports =
         if text.starts_with('[') { Vec::<Report>::deserialize(&mut json) } else { json.into_iter().collect() };

@@ -12,10 +12,18 @@ pub trait Memory: Sync {
         (self.read(address, wanted) == wanted.len()).then(|| u64::from_le_bytes(bytes))
     }
 
-    /// Exactly `length` bytes. The caller bounds `length`.
+    /// Exactly `length` bytes. A wild length allocates no more than twice what is there.
     fn bytes(&self, address: u64, length: usize) -> Option<Vec<u8>> {
-        let mut bytes = vec![0; length];
-        (self.read(address, &mut bytes) == length).then_some(bytes)
+        const FIRST_STEP: usize = 64 << 10;
+        let mut bytes = Vec::new();
+        while bytes.len() < length {
+            let done = bytes.len();
+            let step = (length - done).min(done.max(FIRST_STEP));
+            bytes.try_reserve_exact(step).ok()?;
+            bytes.resize(done + step, 0);
+            (self.read(address.checked_add(done as u64)?, &mut bytes[done..]) == step).then_some(())?;
+        }
+        Some(bytes)
     }
 
     /// The bytes before the next NUL, cut off at `limit`.

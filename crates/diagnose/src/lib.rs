@@ -41,12 +41,12 @@ pub fn diagnose(space: &AddressSpace, mut stacks: Vec<Stack>) -> (Crash, Activit
         restore_tail_caller(space, &mut stacks[0], &mut names, fault);
     }
 
-    let (mut crash, mut other_fault) = (None, None);
+    let (mut crash, mut other_fault, mut room) = (None, None, threads::ROOM_FOR_FRAMES);
     let list = |(index, (stack, thread)): (usize, (&Stack, &dump::Thread))| {
         let fault = fault.as_ref().filter(|_| index == 0);
         let scene = Scene::new(space, stack, &names, fault);
         let mut listed =
-            Listed::new(scene, thread, fault.and_then(|_| scene.blamed()).map_or(0, |blamed| blamed.frame));
+            Listed::new(scene, thread, fault.and_then(|_| scene.blamed()).map_or(0, |blamed| blamed.frame), &mut room);
         if let Some(fault) = fault {
             crash = explain(scene, fault, &mut listed);
         } else if other_fault.is_none() {

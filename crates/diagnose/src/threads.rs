@@ -5,6 +5,9 @@ use unwind::{End, Folded, FoundBy};
 
 use crate::scene::{Position, Scene};
 
+/// The memory that all threads' frames may take in a report.
+pub(crate) const ROOM_FOR_FRAMES: usize = 512 << 20;
+
 /// A thread, and where each of its calls went in the list.
 pub(crate) struct Listed {
     pub thread: report::Thread,
@@ -12,12 +15,18 @@ pub(crate) struct Listed {
 }
 
 impl Listed {
-    pub fn new(scene: Scene, thread: &dump::Thread, anchor: usize) -> Listed {
+    pub fn new(scene: Scene, thread: &dump::Thread, anchor: usize, room: &mut usize) -> Listed {
         let stack = scene.stack;
         let Folded { kept, cycles, gap } = unwind::fold(&stack.frames, anchor);
         let calls_in = |frame: usize| scene.functions(frame).len();
-        let positions: Vec<_> =
-            kept.iter().flat_map(|&frame| (0..calls_in(frame)).map(move |depth| Position { frame, depth })).collect();
+        let all = kept.iter().flat_map(|&frame| (0..calls_in(frame)).map(move |depth| Position { frame, depth }));
+        let fitting = all.map_while(|position| {
+            let frame = (*room > 0).then(|| frame(&scene, position))?;
+            let names = [&frame.module, &frame.function, &frame.file].into_iter().flatten().map(String::len);
+            *room = room.saturating_sub(size_of_val(&frame) + names.sum::<usize>());
+            Some((position, frame))
+        });
+        let (positions, frames): (Vec<_>, _) = fitting.unzip();
         let index_of = |position: usize| {
             kept.get(position).map_or(positions.len(), |&frame| positions.partition_point(|at| at.frame < frame))
         };
@@ -29,11 +38,12 @@ impl Listed {
         let thread = build!(report::Thread {
             id: thread.id,
             name: thread.name.clone(),
-            frames: positions.iter().map(|&position| frame(&scene, position)).collect(),
-            cycles: cycles.iter().map(cycle).collect(),
+            frames,
+            cycles: cycles.iter().map(cycle).filter(|cycle| cycle.length > 0).collect(),
             gap: gap.map(|gap| build!(report::Gap { start: index_of(gap.position), count: count(gap.frames) })),
             frame_count: count(0..stack.frames.len()),
-            stopped: match stack.end {
+            stopped: match if *room == 0 { End::Limit } else { stack.end } {
+                End::Limit => Some("the limit on frames was reached".into()),
                 End::Complete => None,
                 End::MissingMemory => Some("the dump does not hold the rest".into()),
                 End::BadReturnAddress(address) => Some(format!("the next return address, {address:#x}, is not code")),
@@ -58,7 +68,9 @@ fn frame(scene: &Scene, position: Position) -> report::Frame {
     build!(report::Frame {
         address: scene.space.dump.real(real.address).map(Address),
         module: module.map(|module| module.name().into_owned()),
-        offset: module.filter(|module| !module.lacks_base).map(|module| Address(real.address - module.range.start)),
+        offset: module
+            .filter(|module| !module.lacks_base)
+            .map(|module| Address(real.address.wrapping_sub(module.range.start))),
         function: location.function.clone(),
         file: location.file.clone(),
         line: location.line,

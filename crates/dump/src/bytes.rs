@@ -25,10 +25,16 @@ pub struct Bytes {
 impl Bytes {
     /// Maps a file that a dump names. Anything but a regular file is refused: opening a FIFO or a device can block.
     pub fn map_regular_file(path: &Path) -> io::Result<Bytes> {
-        if !path.metadata()?.is_file() {
-            return Err(io::Error::other("not a regular file"));
+        let refusal = || io::Error::other("not a regular file");
+        if !path.metadata()?.is_file() || is_made_by_the_kernel(path) {
+            return Err(refusal());
         }
-        Bytes::map(&File::open(path)?)
+        // The path may lead to something else by now.
+        let mut options = File::options();
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::custom_flags(&mut options, libc::O_NONBLOCK | libc::O_NOCTTY);
+        let file = options.read(true).open(path)?;
+        if file.metadata()?.is_file() { Bytes::map(&file) } else { Err(refusal()) }
     }
 
     pub(crate) fn map(file: &File) -> io::Result<Bytes> {
@@ -43,6 +49,22 @@ impl Bytes {
         let length = length.min((self.range.end - start) as u64) as usize;
         Bytes { storage: self.storage.clone(), range: start..start + length }
     }
+}
+
+/// The files under `/proc` and `/sys` pass for regular ones, but some block, and some are a device's memory.
+#[cfg(target_os = "linux")]
+fn is_made_by_the_kernel(path: &Path) -> bool {
+    const PROC_SYS_DEBUG_AND_TRACE: [u32; 4] = [0x9fa0, 0x6265_6572, 0x6462_6720, 0x7472_6163];
+    let Ok(path) = std::ffi::CString::new(path.as_os_str().as_encoded_bytes()) else { return false };
+    let mut system = std::mem::MaybeUninit::<libc::statfs>::uninit();
+    // SAFETY: the path ends in a NUL, and `statfs` fills in the whole record when it returns 0.
+    let kind = unsafe { (libc::statfs(path.as_ptr(), system.as_mut_ptr()) == 0).then(|| system.assume_init().f_type) };
+    kind.is_some_and(|kind| PROC_SYS_DEBUG_AND_TRACE.contains(&(kind as u32)))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn is_made_by_the_kernel(_: &Path) -> bool {
+    false
 }
 
 impl Default for Bytes {

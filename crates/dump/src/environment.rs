@@ -1,5 +1,8 @@
 //! The environment of the crashed process. It is read only to keep its values out of reports.
 
+use crate::limits::cut;
+
+const LONGEST_NAME: usize = 256;
 /// Shorter values, such as `1` or `release`, turn up in text by chance.
 const SHORTEST_SECRET: usize = 8;
 
@@ -25,6 +28,18 @@ impl Environment {
             value.len() >= SHORTEST_SECRET && (!value.starts_with('/') || *value == text) && text.contains(value)
         });
         variables.sort_by_key(|(_, value)| std::cmp::Reverse(value.len()));
-        variables.into_iter().fold(text.into(), |text, (name, value)| text.replace(value, &format!("${name}")))
+        // A name that has been put in is not searched again: each could hold the next value many times.
+        let mut pieces = vec![(text, None)];
+        for (name, value) in variables {
+            let split = |(piece, follower)| {
+                let mut parts: Vec<_> = str::split(piece, value).map(|part| (part, Some(name))).collect();
+                parts.last_mut().into_iter().for_each(|last| last.1 = follower);
+                parts
+            };
+            pieces = pieces.into_iter().flat_map(split).collect();
+        }
+        let spell =
+            |(piece, name): (_, Option<_>)| name.map_or([piece, "", ""], |name| [piece, "$", cut(name, LONGEST_NAME)]);
+        pieces.into_iter().flat_map(spell).collect()
     }
 }

@@ -40,6 +40,10 @@ pub enum Error {
     Unsupported(String),
     #[error("{0}; get a whole copy, or run `ulimit -c unlimited` and crash again")]
     Damaged(String),
+    #[error("it has more than {0} {1}, which is Coroner's limit; it is probably damaged, so get another copy")]
+    PastLimit(usize, &'static str),
+    #[error("it unpacks to {0}, which is Coroner's limit; if you trust it, unpack it yourself")]
+    UnpacksPastLimit(&'static str),
     #[error("cannot unpack it into the temporary folder: {0}; set TMPDIR to a folder with room")]
     Unpacking(io::Error),
     #[error("cannot read it: {0}")]

@@ -8,6 +8,7 @@ mod environment;
 mod error;
 mod images;
 mod input;
+mod limits;
 pub mod linux;
 pub mod live;
 mod log;
@@ -31,6 +32,7 @@ pub use environment::Environment;
 pub use error::{Error, Warning};
 pub use images::{Image, Label, ListedFrame};
 pub use input::{Input, decompress};
+pub use limits::has_room;
 pub use log::Log;
 pub use macho_core::{cpu_of_macho, macho_header};
 pub use mappings::{MappedFile, Mapping, Mappings, Permissions, Presence, Unlisted};
@@ -154,7 +156,15 @@ impl Dump {
     fn set_message(&mut self, mut lines: Vec<String>) {
         lines.retain(|line| is_a_reason(line));
         lines.dedup();
-        self.message = (!lines.is_empty()).then(|| lines.join("\n"));
+        self.message = (!lines.is_empty()).then(|| limits::cut(&lines.join("\n"), limits::LONGEST_MESSAGE).into());
+    }
+
+    /// A reader checks a count itself only where it would otherwise allocate far more than it has read.
+    fn within_limits(self) -> Result<Dump, Error> {
+        limits::THREADS.check(self.threads.len())?;
+        limits::MODULES.check(self.images.len())?;
+        limits::MAPPINGS.check(self.mappings.from(0).len())?;
+        Ok(self)
     }
 
     /// Whether the process ran on Linux, which Android is.

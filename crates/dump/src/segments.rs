@@ -1,8 +1,13 @@
 //! Memory that lies in pieces in a dump's file.
 
+use std::fs::File;
+
 use cpu::Memory;
 
 use crate::paged::Paged;
+
+/// Segments that share bytes could make a small file stand for any amount of memory.
+const MOST_USES_OF_THE_FILE: u64 = 16;
 
 pub(crate) struct Segment {
     pub start: u64,
@@ -17,14 +22,20 @@ pub(crate) struct Segments {
 }
 
 impl Segments {
-    pub fn new(file: Paged, mut segments: Vec<Segment>) -> Self {
+    pub fn new(file: File, mut segments: Vec<Segment>) -> Self {
         segments.retain(|segment| segment.size > 0);
         segments.sort_by_key(|segment| segment.start);
         // A minidump may save some memory twice.
         segments.dedup_by(|later, earlier| {
             later.start.saturating_add(later.size) <= earlier.start.saturating_add(earlier.size)
         });
-        Segments { file, sorted: segments }
+        let length = file.metadata().map_or(u64::MAX, |metadata| metadata.len());
+        let mut room = length.saturating_mul(MOST_USES_OF_THE_FILE);
+        segments.retain(|segment| {
+            let held = segment.size.min(length.saturating_sub(segment.offset));
+            room.checked_sub(held).map(|left| room = left).is_some()
+        });
+        Segments { file: Paged::file(file), sorted: segments }
     }
 }
 
@@ -35,7 +46,7 @@ impl Memory for Segments {
         for segment in &self.sorted[first..] {
             let into = address.wrapping_add(done as u64).wrapping_sub(segment.start);
             let wanted = segment.size.saturating_sub(into).min((buffer.len() - done) as u64) as usize;
-            let length = self.file.read(segment.offset.wrapping_add(into), &mut buffer[done..][..wanted]);
+            let length = self.file.read(segment.offset.saturating_add(into), &mut buffer[done..][..wanted]);
             done += length;
             if length == 0 || done == buffer.len() {
                 break;

@@ -6,6 +6,8 @@ use std::sync::OnceLock;
 use symbols::{AddressSpace, CodeObject, CodeSource};
 
 const MOST_ENTRIES: usize = 1 << 20;
+/// Any number of entries may name the same large object.
+const MOST_INDEXED: u64 = 4 << 30;
 /// The largest object file that is copied out of a dump.
 pub(crate) const LARGEST_OBJECT: u64 = 256 << 20;
 
@@ -33,9 +35,11 @@ fn index(space: &AddressSpace) -> Vec<(Range<u64>, u64, usize)> {
     let mut seen = std::collections::HashSet::new();
     let entries =
         firsts.flat_map(|first| std::iter::successors(Some(first), |&entry| word(entry, 0)).take(MOST_ENTRIES));
+    let mut room = MOST_INDEXED;
     let code = |entry: u64| {
         let (object, size) = (word(entry, 2)?, word(entry, 3).filter(|&size| size <= LARGEST_OBJECT)? as usize);
+        room = room.checked_sub(size as u64)?;
         Some(symbols::code_ranges(&memory.bytes(object, size)?).into_iter().map(move |code| (code, object, size)))
     };
-    entries.filter(|&entry| entry != 0 && seen.insert(entry)).filter_map(code).flatten().collect()
+    entries.filter(|&entry| entry != 0 && seen.insert(entry)).filter_map(code).flatten().take(MOST_ENTRIES).collect()
 }

@@ -13,6 +13,7 @@ use dump::{Dump, Label, ListedFrame, Signal, Stop};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::generated::Generated;
+use crate::limits::NameTally;
 use crate::modules::{self, Context};
 use crate::search::{Finder, Store};
 use crate::{Binary, CodeSource, Location, Module, Symbol, demangle};
@@ -29,6 +30,7 @@ pub struct AddressSpace<'a> {
     generated: Generated,
     /// The frames that the dump lists, by an address inside the instruction that each is at.
     listed: BTreeMap<u64, &'a ListedFrame>,
+    names: NameTally,
 }
 
 impl<'a> AddressSpace<'a> {
@@ -37,7 +39,8 @@ impl<'a> AddressSpace<'a> {
         let finder = store.finder(dump_folder);
         let modules = modules::list(Context { dump, store, finder: &finder });
         let listed = dump.threads.iter().flat_map(|thread| &thread.listed).map(|frame| (frame.site(), frame)).collect();
-        AddressSpace { dump, cpu: dump.cpu, store, finder, modules, generated: Generated::new(Vec::new()), listed }
+        let (generated, names) = (Generated::new(Vec::new()), NameTally::default());
+        AddressSpace { dump, cpu: dump.cpu, store, finder, modules, generated, listed, names }
     }
 
     /// Adds those that are asked about code which lies in no module.
@@ -162,6 +165,9 @@ impl<'a> AddressSpace<'a> {
 
     /// The functions that run at `address`, innermost first. There is always at least one.
     pub fn locate(&self, address: u64) -> Vec<Location> {
+        if self.names.is_full() {
+            return vec![Location::default()];
+        }
         let own = self
             .binary_at(address)
             .map_or_else(|| vec![Location::default()], |(binary, in_file)| binary.locate(in_file));
@@ -180,6 +186,7 @@ impl<'a> AddressSpace<'a> {
             only.function = self.symbol_at(address).map(|symbol| demangle(&symbol.name));
         }
         self.generated.sources.iter().for_each(|source| source.rename(self, address, &mut best));
+        self.names.admit(&mut best);
         best
     }
 

@@ -192,8 +192,9 @@ impl Binary {
     }
 
     fn mini_debug_info(&self) -> Option<ObjectFile> {
-        let (decoder, mut bytes) = (dump::decompress(self.file.section(".gnu_debugdata")?.all())?, Vec::new());
-        decoder.take(LARGEST_MINI_DEBUG_INFO).read_to_end(&mut bytes).ok()?;
+        let (stored, mut bytes) = (self.file.section(".gnu_debugdata")?.all(), Vec::new());
+        let most = crate::limits::most_inflated(stored.len()).min(LARGEST_MINI_DEBUG_INFO);
+        dump::decompress(stored)?.take(most).read_to_end(&mut bytes).ok()?;
         ObjectFile::parse(bytes.into(), None)
     }
 

@@ -1,6 +1,10 @@
 //! Symbols as their authors wrote them.
 
+use std::fmt;
+
 use cpp_demangle::{DemangleOptions, Symbol};
+
+use crate::limits::LONGEST_NAME;
 
 /// Demangles a Rust or C++ symbol, and drops what compilers and linkers append: `.cold`, `.llvm.123`, `@GLIBC_2.2`.
 pub fn demangle(symbol: &str) -> String {
@@ -32,7 +36,20 @@ pub(crate) fn demangled(symbol: &str) -> Option<String> {
     let symbol = Some(without_suffix(symbol)).filter(|symbol| symbol.starts_with("_R") || symbol.starts_with("_Z"))?;
     match rustc_demangle::try_demangle(symbol) {
         Ok(rust) => Some(format!("{rust:#}")),
-        Err(_) => Symbol::new(symbol).ok()?.demangle_with_options(&DemangleOptions::new().no_return_type()).ok(),
+        Err(_) => {
+            let (mut name, options) = (Bounded(String::new()), DemangleOptions::new().no_return_type());
+            let written = Symbol::new(symbol).ok()?.structured_demangle(&mut name, &options);
+            (written.is_ok() || name.0.len() > LONGEST_NAME).then_some(name.0)
+        }
+    }
+}
+
+/// Each back reference in a C++ symbol can double the length of its name.
+struct Bounded(String);
+
+impl fmt::Write for Bounded {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        (self.0.len() <= LONGEST_NAME).then(|| self.0.push_str(text)).ok_or(fmt::Error)
     }
 }
 

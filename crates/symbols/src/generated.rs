@@ -1,5 +1,7 @@
 //! Code that a JIT made while the process ran.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
 use cpu::Direction;
 
 use crate::{AddressSpace, Location, Module};
@@ -21,17 +23,21 @@ pub struct CodeObject {
     pub placed: Option<(usize, u64)>,
 }
 
+/// Each module holds a copy of its whole object, and one object may have any number of code sections.
+const ROOM_FOR_OBJECTS: usize = 1 << 30;
+
 /// The modules that sources have been asked for so far.
 pub(crate) struct Generated {
     pub sources: Vec<Box<dyn CodeSource>>,
     pub modules: boxcar::Vec<Module>,
+    copied: AtomicUsize,
     /// Addresses that no source knows.
     misses: std::sync::Mutex<rustc_hash::FxHashSet<u64>>,
 }
 
 impl Generated {
     pub fn new(sources: Vec<Box<dyn CodeSource>>) -> Self {
-        Generated { sources, modules: boxcar::Vec::new(), misses: Default::default() }
+        Generated { sources, modules: boxcar::Vec::new(), copied: AtomicUsize::new(0), misses: Default::default() }
     }
 
     pub fn module_at(&self, space: &AddressSpace, address: u64) -> Option<&Module> {
@@ -43,8 +49,11 @@ impl Generated {
         if let Some((_, known)) = self.modules.iter().find(|(_, module)| module.range.contains(&address)) {
             return Some(known);
         }
-        let load =
-            |source: &dyn CodeSource| Module::generated(space.context(), source.object_at(space, address)?, address);
+        let load = |source: &dyn CodeSource| {
+            let object = (self.copied.load(Relaxed) < ROOM_FOR_OBJECTS).then(|| source.object_at(space, address))??;
+            self.copied.fetch_add(object.bytes.len(), Relaxed);
+            Module::generated(space.context(), object, address)
+        };
         let found =
             dump.memory.integer(address, 1).and_then(|_| self.sources.iter().find_map(|source| load(&**source)));
         if found.is_none() {

@@ -11,6 +11,7 @@ mod demangle;
 pub mod dwarf;
 mod file;
 mod generated;
+mod limits;
 mod modules;
 mod search;
 mod symbol_table;

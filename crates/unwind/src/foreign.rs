@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 use std::path::PathBuf;
-use std::task::{Context, Poll, Waker};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::task::{Context, Waker};
 
 use cpu::{Reg, Registers};
 use minidump::system_info::{Cpu, Os};
@@ -11,14 +12,19 @@ use minidump::{
     MinidumpRawContext, Module, UnifiedMemory,
 };
 use minidump_unwind::{
-    CallStack, FileError, FileKind, FillSymbolError, FrameSymbolizer, FrameTrust, FrameWalker, OnWalkedFrame,
-    SymbolFile, SymbolProvider, SystemInfo,
+    CallStack, FileError, FileKind, FillSymbolError, FrameSymbolizer, FrameTrust, FrameWalker, StackFrame, SymbolFile,
+    SymbolProvider, SystemInfo,
 };
 use symbols::AddressSpace;
 
+use crate::allowance::{Allowance, FRAME};
 use crate::{End, FoundBy, Frame, Stack, State, rules};
 
-const LARGEST_STACK: u64 = 64 << 20;
+/// rust-minidump takes nearly 2 KiB for a frame, and has no limit of its own.
+const LARGEST_STACK: u64 = 8 << 20;
+const MOST_FRAMES: usize = 1 << 17;
+/// How much slower it is than our own walker.
+const WORK_A_FRAME: usize = 32 * FRAME;
 
 /// Whether the stacks are in a calling convention that our own walker does not know.
 pub(crate) fn is_needed(space: &AddressSpace) -> bool {
@@ -28,6 +34,8 @@ pub(crate) fn is_needed(space: &AddressSpace) -> bool {
 pub(crate) struct Walker<'a> {
     space: &'a AddressSpace<'a>,
     modules: MinidumpModuleList,
+    /// In the stack that is being walked.
+    frames: AtomicUsize,
 }
 
 impl<'a> Walker<'a> {
@@ -35,15 +43,17 @@ impl<'a> Walker<'a> {
         let module = |it: &symbols::Module| {
             MinidumpModule::new(it.range.start, it.range.end.saturating_sub(it.range.start) as u32, &it.name())
         };
-        Walker { space, modules: MinidumpModuleList::from_modules(space.modules().iter().map(module).collect()) }
+        let modules = MinidumpModuleList::from_modules(space.modules().iter().map(module).collect());
+        Walker { space, modules, frames: AtomicUsize::new(0) }
     }
 
-    pub fn walk(&self, registers: &Registers, states_kept: usize) -> Stack {
+    pub fn walk(&self, registers: &Registers, states_kept: usize, allowance: &mut Allowance) -> Stack {
         let (space, mut stack) = (self.space, Stack::default());
         let (Some(sp), Some(_)) = (registers.get(space.cpu.sp), registers.get(Reg::PC)) else { return stack };
+        let largest = if allowance.spend(WORK_A_FRAME) { LARGEST_STACK } else { 0 };
         let start = space.dump.mappings.stack_of(sp).map_or(sp, |mapping| mapping.range.start.max(sp));
         let mut bytes =
-            vec![0; space.dump.mappings.at(start).map_or(0, |it| it.range.end - start).min(LARGEST_STACK) as usize];
+            vec![0; space.dump.mappings.at(start).map_or(0, |it| it.range.end - start).min(largest) as usize];
         let size = space.dump.memory.read(start, &mut bytes);
         let memory = MinidumpMemory {
             desc: Default::default(),
@@ -72,12 +82,11 @@ impl<'a> Walker<'a> {
 
         let mut walked = CallStack::with_context(context);
         let memory = Some(UnifiedMemory::Memory(&memory));
-        let walk =
-            minidump_unwind::walk_stack(0, OnWalkedFrame::None, &mut walked, memory, &self.modules, &system, self);
-        // Nothing in it waits, since our symbols are at hand.
-        let Poll::Ready(()) = Box::pin(walk).as_mut().poll(&mut Context::from_waker(Waker::noop())) else {
-            return stack;
-        };
+        let count = |index: usize, _: &StackFrame| self.frames.store(index + 1, Relaxed);
+        let walk = minidump_unwind::walk_stack(0, count, &mut walked, memory, &self.modules, &system, self);
+        // Our symbols are at hand, so it waits only where `walk_frame` wants it to stop.
+        let is_cut = Box::pin(walk).as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending();
+        let is_cut = !allowance.spend(size / 64 + walked.frames.len() * WORK_A_FRAME) || is_cut;
 
         for (index, frame) in walked.frames.iter().enumerate() {
             let found_by = match frame.trust {
@@ -97,6 +106,9 @@ impl<'a> Walker<'a> {
                     .states
                     .insert(index, State { registers, cfa: caller.map(|caller| caller.context.get_stack_pointer()) });
             }
+        }
+        if is_cut {
+            return Stack { end: End::Limit, ..stack };
         }
         // The walker does not say why it stopped. A thread starts in the system's own code.
         let last = stack.frames.last().and_then(|last| space.module_at(last.site())).filter(|_| stack.frames.len() > 1);
@@ -154,6 +166,9 @@ impl SymbolProvider for Walker<'_> {
     }
 
     async fn walk_frame(&self, module: &(dyn Module + Sync), walker: &mut (dyn FrameWalker + Send)) -> Option<()> {
+        if self.frames.load(Relaxed) >= MOST_FRAMES {
+            std::future::pending::<()>().await;
+        }
         let (space, address) = (self.space, walker.get_instruction());
         if let Some(file) = self.symbol_file(address) {
             return file.walk_frame(module, walker);

@@ -157,6 +157,7 @@ impl Walker<'_> {
         let slots = (sp..top.min(stack_end)).step_by(word as usize).take(SCAN_WINDOW as usize);
         let words = slots.map_while(|slot| Some((space.pointer(slot)?, slot.checked_add(word)?)));
         let candidates = link.into_iter().chain(words).map(|(word, sp)| {
+            self.allowance.spend(1);
             let address = word & space.dump.code_address_mask;
             Candidate { address, sp, calls: self.calls(address) }
         });

@@ -17,7 +17,7 @@ pub fn join(space: &AddressSpace, stack: &Stack, log: &Dump) -> Option<Vec<Liste
             entry: space.symbol_at(frame.site()).map(|symbol| symbol.range.start),
             labels: space.locate(frame.site()).into_iter().map(label).collect(),
             is_exact: frame.is_exact,
-            is_interrupted: stack.signals.iter().any(|(interrupted, _)| *interrupted == index),
+            is_interrupted: stack.signals.binary_search_by_key(&index, |(interrupted, _)| *interrupted).is_ok(),
             follows_cut: false,
         }
     };

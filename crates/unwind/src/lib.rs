@@ -2,6 +2,7 @@
 //!
 //! Unwind tables come first. Without them, the function's own instructions, then the frame pointer, then a scan.
 
+mod allowance;
 mod fold;
 mod foreign;
 mod guess;
@@ -11,6 +12,7 @@ mod rules;
 mod tail_call;
 mod walker;
 
+use allowance::Allowance;
 use cpu::{Reg, Registers, SignalFrame};
 pub use fold::{Cycle, Folded, Gap, fold};
 pub use join::join;
@@ -68,6 +70,8 @@ pub enum End {
     MissingMemory,
     /// The next return address is this, which is not code.
     BadReturnAddress(u64),
+    /// The limit on frames was reached.
+    Limit,
     /// No method found a caller.
     #[default]
     NoCaller,
@@ -107,9 +111,12 @@ pub fn stacks(space: &AddressSpace) -> Vec<Stack> {
     let (mut walker, foreign) = (Walker::new(space), foreign::is_needed(space).then(|| foreign::Walker::new(space)));
     let walk = |(index, thread): (usize, &dump::Thread)| {
         let states_kept = if index == 0 { STATES_KEPT } else { 0 };
+        if index == 1 {
+            walker.allowance = Allowance::OTHER_THREADS;
+        }
         let stack = match &foreign {
             _ if thread.registers.get(Reg::PC).is_none() => Stack::default(),
-            Some(foreign) => foreign.walk(&thread.registers, states_kept),
+            Some(foreign) => foreign.walk(&thread.registers, states_kept, &mut walker.allowance),
             None => walker.walk(&thread.registers, states_kept),
         };
         if thread.listed.is_empty() && !thread.is_list_cut { stack } else { stack.continued_by_list(thread) }

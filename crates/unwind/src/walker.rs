@@ -7,11 +7,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use symbols::AddressSpace;
 use symbols::cfi::{Cfa, Row};
 
+use crate::allowance::{Allowance, FRAME};
 use crate::guess::Calls;
 use crate::{End, FoundBy, Frame, Stack, State, rules};
-
-/// A 1 GiB stack of the smallest frames. Only a damaged unwind table goes on for longer.
-const MOST_FRAMES: usize = 1 << 26;
 
 /// How to leave the frame at one address. Worked out once, however many frames and threads share the address.
 pub(crate) enum Plan {
@@ -30,6 +28,7 @@ pub(crate) struct Walker<'a> {
     analysed: FxHashMap<(u64, u64, bool), Option<Rc<Row>>>,
     pub calls: FxHashMap<u64, Calls>,
     is_code: FxHashMap<u64, bool>,
+    pub allowance: Allowance,
 }
 
 enum Step {
@@ -48,7 +47,7 @@ impl Step {
 impl<'a> Walker<'a> {
     pub fn new(space: &'a AddressSpace<'a>) -> Self {
         let (plans, analysed, calls, is_code) = Default::default();
-        Walker { space, plans, analysed, calls, is_code }
+        Walker { space, plans, analysed, calls, is_code, allowance: Allowance::FIRST_THREAD }
     }
 
     pub fn walk(&mut self, context: &Registers, states_kept: usize) -> Stack {
@@ -58,10 +57,16 @@ impl<'a> Walker<'a> {
         let (mut keep_until, mut is_guessed) = (states_kept, false);
         // A signal or a switch of stacks can move the stack pointer down. A damaged stack that loops does so twice.
         let mut descents = FxHashSet::default();
-        while let Some(address) = registers.get(Reg::PC).filter(|_| stack.frames.len() < MOST_FRAMES) {
+        while let Some(address) = registers.get(Reg::PC) {
             let index = stack.frames.len();
             let is_exact = matches!(found_by, FoundBy::Context | FoundBy::SignalFrame);
             let mut frame = Frame { address, is_exact, found_by };
+            // A signal's registers are kept, and in the first thread so are those of the frames after it.
+            let kept = if found_by == FoundBy::SignalFrame { 32 * (1 + states_kept) } else { 1 };
+            if !self.allowance.spend(kept * FRAME) {
+                stack.frames.push(frame);
+                return Stack { end: End::Limit, ..stack };
+            }
             let step = self.step(frame, &registers, is_guessed);
             // A handler returns to the very start of its trampoline.
             frame.is_exact |= matches!(step, Ok(Step::Signal(_)));
@@ -84,7 +89,7 @@ impl<'a> Walker<'a> {
                 // The first few frames of an overflow may lie off the stack. Only a damaged table goes on there.
                 Ok(step)
                     if index % 1024 == 1023
-                        && step.registers().get(sp).and_then(|sp| self.space.dump.mappings.at(sp)).is_none() =>
+                        && step.registers().get(sp).and_then(|sp| self.space.pointer(sp)).is_none() =>
                 {
                     break;
                 }

@@ -81,7 +81,7 @@ impl Saved {
     }
 
     pub fn read(bundle: &Path) -> Result<Saved, String> {
-        let bytes = std::fs::read(bundle.join(Saved::FILE));
+        let bytes = dump::Bytes::map_regular_file(&bundle.join(Saved::FILE));
         let bytes = bytes
             .map_err(|error| format!("cannot read its {}: {error}; pass the folder of a crash bundle", Saved::FILE))?;
         let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);

@@ -87,7 +87,7 @@ impl Bundle {
         if self.is_folder_full() || self.core().metadata().is_ok_and(|core| core.blocks() * 512 > self.room()) {
             self.remove_core();
         }
-        writeln!(self.new_file("report.json")?, "{}", serde_json::to_string(report)?)?;
+        writeln!(self.new_file("report.json")?, "{}", report::json(report))?;
         self.new_file("report.md")?.write_all(report.markdown().to_string().as_bytes())?;
         self.new_file("report.txt")?.write_all(report.text().to_string().as_bytes())
     }

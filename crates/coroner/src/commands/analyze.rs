@@ -129,7 +129,7 @@ pub fn main() -> ExitCode {
         Some(Command::Plugin(Plugin::Install { folder })) => {
             plugin::install(folder).inspect_err(|error| fail(error)).map_or(Ok(()), |lines| writeln!(out, "{lines}"))
         }
-        Some(Command::Plugin(Plugin::Serve { .. })) => plugin::serve(),
+        Some(Command::Plugin(Plugin::Serve { .. })) => plugin::serve(io::stdin(), io::stdout()),
         Some(Command::Group(group)) => group.run(&mut out, &mut fail),
         Some(Command::Schema) => writeln!(out, "{}", Report::schema()),
         None => cli.explain.run(&mut out, &mut fail),

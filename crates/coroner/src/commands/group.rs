@@ -79,7 +79,7 @@ impl Group {
             fail(&"no dump, log or report was found; name files, or folders that have some");
         }
         if self.json {
-            return writeln!(out, "{}", serde_json::to_string(&groups)?);
+            return writeln!(out, "{}", report::json(&groups));
         }
         write!(out, "{}", groups.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"))
     }

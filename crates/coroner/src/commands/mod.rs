@@ -19,6 +19,7 @@ mod wrapper;
 use std::io::Write;
 
 pub use analyze::main as analyze;
+pub use plugin::serve as serve_plugin;
 #[cfg(unix)]
 pub use wrapper::main as analyze_rustc;
 

@@ -46,7 +46,7 @@ impl Places {
 impl View {
     pub fn write(&self, out: &mut impl Write, report: &Report, part: Part, colour: bool) -> io::Result<()> {
         if self.json {
-            serde_json::to_writer(&mut *out, report)?;
+            report::write_json(&mut *out, report)?;
             writeln!(out)
         } else if self.markdown {
             write!(out, "{}", report.markdown())

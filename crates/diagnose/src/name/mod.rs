@@ -100,6 +100,8 @@ pub(crate) struct Namer<'a> {
     line: Option<String>,
     /// How many bytes of debug information are searched for a class that this unit only declares.
     class_search: Cell<usize>,
+    /// How many more members and elements may be entered. Types that hold each other would never run out.
+    parts_left: Cell<usize>,
     /// By the value's address, so every value must outlive the namer.
     known: RefCell<FxHashMap<*const Value, Rc<[Named]>>>,
 }
@@ -118,6 +120,7 @@ impl<'a> Namer<'a> {
             machine: FrameMachine::new(scene, tracer, position.frame, bias),
             line: crate::source::line(&scene, position).filter(|source| !source.modified).map(|source| source.text),
             class_search: Cell::new(SHORT_CLASS_SEARCH),
+            parts_left: Cell::new(paths::MOST_PARTS),
             known: RefCell::default(),
         }
     }

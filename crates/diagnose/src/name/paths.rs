@@ -10,6 +10,7 @@ use crate::trace::{Source, Value};
 
 /// Deeper than any real type, and the end of a cyclic one.
 const DEEPEST: usize = 24;
+pub(super) const MOST_PARTS: usize = 1 << 14;
 
 impl Namer<'_> {
     /// The scalars and pointers that start at an offset in `object`.
@@ -83,7 +84,8 @@ impl Namer<'_> {
     }
 
     fn descend(&self, object: &Named, goal: &Goal) -> Vec<Named> {
-        let Some(ty) = object.ty.as_ref().filter(|_| goal.depth < DEEPEST) else { return Vec::new() };
+        let left = self.parts_left.replace(self.parts_left.get().saturating_sub(1));
+        let Some(ty) = object.ty.as_ref().filter(|_| goal.depth < DEEPEST && left > 0) else { return Vec::new() };
         let ty = &ty.defined(self.class_search.get());
         let word = Some(u64::from(self.scene.space.cpu.word));
         let as_pointer = |offset, term, pointee| {

@@ -13,6 +13,8 @@ const LONGEST_READ: usize = 8192;
 const MOST_ITEMS: usize = 6;
 /// Wrappers and base classes do not count as a level, so they need a limit of their own.
 const DEEPEST: usize = 8;
+/// Base classes and anonymous members in one value.
+const MOST_OPENED: usize = 256;
 
 pub(super) struct Formatter<'a> {
     pub space: &'a AddressSpace<'a>,
@@ -163,7 +165,7 @@ impl Formatter<'_> {
         if members.iter().any(|member| member.variant.is_some()) {
             return self.variant(&members, at);
         }
-        let fields = self.fields(members, at);
+        let fields = self.fields(members, at, &mut { MOST_OPENED });
         let is_tuple = self.language == Language::Rust && fields.first().is_some_and(|(name, ..)| name == "__0");
         if at.is_nested && !fields.is_empty() {
             return at.integer(1).map(|_| if is_tuple { "(…)" } else { "{…}" }.into());
@@ -183,13 +185,16 @@ impl Formatter<'_> {
     }
 
     /// With those of base classes and anonymous members in their place, and without the vtable pointer.
-    fn fields<'m>(&self, members: Vec<Member>, at: At<'m>) -> Vec<(String, Member, At<'m>)> {
+    fn fields<'m>(&self, members: Vec<Member>, at: At<'m>, room: &mut usize) -> Vec<(String, Member, At<'m>)> {
         let flatten = |member: Member| {
             let inside = at.plus(member.offset);
             match member.name.clone() {
                 Some(name) if name.starts_with("_vptr") => Vec::new(),
                 Some(name) => vec![(name, member, At { is_nested: true, ..inside })],
-                None if inside.depth <= DEEPEST => self.fields(member.ty.members(), inside),
+                None if inside.depth <= DEEPEST && *room > 0 => {
+                    *room -= 1;
+                    self.fields(member.ty.members(), inside, room)
+                }
                 None => Vec::new(),
             }
         };

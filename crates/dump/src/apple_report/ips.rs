@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::{ListedThread, Report, Termination, hex};
 use crate::images::id_from_hex;
+use crate::limits::{APPLE_REPORT_BYTES, cut};
 use crate::{Error, Image, Label};
 
 /// The body is the first or second object, unless something was pasted above it.
@@ -16,12 +17,12 @@ pub(super) fn parse(text: &str) -> Option<Result<Report, Error>> {
     let starts =
         text.split_inclusive('\n').scan(0, |end, line| Some((std::mem::replace(end, *end + line.len()), line)));
     let starts = starts.filter(|(_, line)| line.trim_start().starts_with('{')).take(MOST_OBJECTS);
-    let mut kind = None;
+    let (mut kind, mut is_cut) = (None, false);
     for (start, _) in starts {
+        let json = cut(&text[start..], APPLE_REPORT_BYTES.most);
+        is_cut |= start + json.len() < text.len();
         // What follows the body is not JSON.
-        for object in
-            serde_json::Deserializer::from_str(&text[start..]).into_iter::<Value>().map_while(Result::ok).take(2)
-        {
+        for object in serde_json::Deserializer::from_str(json).into_iter::<Value>().map_while(Result::ok).take(2) {
             if object["threads"].is_array() && (object["usedImages"].is_array() || object["cpuType"].is_string()) {
                 return Some(Ok(body(&object)));
             }
@@ -29,6 +30,7 @@ pub(super) fn parse(text: &str) -> Option<Result<Report, Error>> {
         }
     }
     Some(Err(match kind? {
+        _ if is_cut => APPLE_REPORT_BYTES.exceeded(),
         kind if CRASH_TYPES.contains(&&*kind) => Error::Damaged("this crash report is cut off, or was edited".into()),
         kind => Error::Unsupported(format!("Apple diagnostics of type {kind}, which are not one program's crash,")),
     }))
@@ -77,6 +79,7 @@ fn body(json: &Value) -> Report {
         code: code(json, &json["threads"][crashed.unwrap_or(0)]).unwrap_or_default(),
         images,
         crashed,
+        ..Report::default()
     }
 }
 

@@ -2,9 +2,13 @@
 //!
 //! People paste it, so nothing rests on columns or on how many spaces there are.
 
-use super::{ListedThread, Report, Termination, hex};
+use super::{ListedThread, MOST_LISTED_FRAMES, Report, Termination, hex};
 use crate::images::id_from_hex;
+use crate::limits::{APPLE_REPORT_BYTES, cut};
 use crate::{Image, Label};
+
+/// How much of a report can come before its exception.
+const LONGEST_HEADER: usize = 1 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Paragraph {
@@ -19,6 +23,8 @@ enum Paragraph {
 
 /// `None` unless the text has an exception and a thread.
 pub(super) fn parse(text: &str) -> Option<Report> {
+    let start = text.floor_char_boundary(text.find("Exception Type")?.saturating_sub(LONGEST_HEADER));
+    let text = cut(&text[start..], APPLE_REPORT_BYTES.most);
     let (mut report, mut paragraph) = (Report::default(), Paragraph::Other);
     // Another report follows.
     let mut types = 0;
@@ -46,11 +52,7 @@ impl Report {
                 "Application Specific Information:" | "Dyld Error Message:" => Some(Paragraph::Message),
                 "Last Exception Backtrace:" => Some(Paragraph::Thrown),
                 // AppKit also leaves the backtraces of exceptions that the program survived.
-                "Application Specific Backtrace 1:"
-                    if self.messages.iter().any(|it| it.contains("uncaught exception")) =>
-                {
-                    Some(Paragraph::Thrown)
-                }
+                "Application Specific Backtrace 1:" if self.says_uncaught => Some(Paragraph::Thrown),
                 _ if let Some(reason) = line.strip_prefix("Termination Reason:") => {
                     self.termination = Termination::from_text(reason);
                     Some(if self.termination.is_some() { Paragraph::Message } else { Paragraph::Other })
@@ -61,10 +63,10 @@ impl Report {
         };
         let (number, rest) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit())?);
         let id = number.parse().ok()?;
-        if self.threads.iter().rev().all(|thread| thread.id != id) {
+        let index = *self.thread_indexes.entry(id).or_insert_with(|| {
             self.threads.push(ListedThread { id, ..ListedThread::default() });
-        }
-        let index = self.threads.iter().rposition(|thread| thread.id == id)?;
+            self.threads.len() - 1
+        });
         let (title, name) = rest.split_once(':').unwrap_or((rest, ""));
         // `Thread 0 Crashed:: worker  Dispatch queue: com.apple.main-thread`
         let name = name.trim_start_matches(':').split("Dispatch queue:").map(str::trim).find(|name| !name.is_empty());
@@ -90,11 +92,13 @@ impl Report {
             {
                 self.add_field(line)?
             }
-            Paragraph::Message => self.messages.push(line.into()),
+            Paragraph::Message => self.add_message(line),
             // Before it is symbolicated, it is one line of addresses in brackets.
             Paragraph::Thrown if line.starts_with('(') => {
                 let addresses = line.split(['(', ' ', ')']).filter_map(hex);
-                addresses.for_each(|address| self.thrown.push(address, None, Label::default(), false));
+                addresses
+                    .take(MOST_LISTED_FRAMES)
+                    .for_each(|address| self.thrown.push(address, None, Label::default(), false));
             }
             Paragraph::Thrown => self.thrown.add_frame(line)?,
             Paragraph::Frames => self.threads.last_mut()?.add_frame(line)?,
@@ -115,6 +119,11 @@ impl Report {
         Some(())
     }
 
+    fn add_message(&mut self, message: &str) {
+        self.says_uncaught |= message.contains("uncaught exception");
+        self.messages.push(message.into());
+    }
+
     fn add_field(&mut self, line: &str) -> Option<()> {
         let (key, value) = line.split_once(':').map(|(key, value)| (key, value.trim()))?;
         let pid = || value.rsplit_once('[')?.1.trim_end_matches(']').parse().ok();
@@ -132,7 +141,7 @@ impl Report {
                 self.codes = value.split_whitespace().map_while(hex).collect()
             }
             "Exception Codes" | "Exception Subtype" => self.subtype = value.into(),
-            "Termination Description" | "Exception Reason" | "Exception Message" => self.messages.push(value.into()),
+            "Termination Description" | "Exception Reason" | "Exception Message" => self.add_message(value),
             _ => {}
         }
         Some(())

@@ -35,12 +35,16 @@ struct Report {
     sender: Option<u64>,
     termination: Option<Termination>,
     messages: Vec<String>,
+    /// Whether a message of the text form tells of an uncaught exception.
+    says_uncaught: bool,
     /// The stack at the throw of an Objective-C exception that nothing caught.
     thrown: ListedThread,
     /// A table of the mappings around the fault.
     regions: String,
     images: Vec<Image>,
     threads: Vec<ListedThread>,
+    /// By id. The text form names a thread in several places.
+    thread_indexes: HashMap<u64, usize>,
     crashed: Option<usize>,
     /// Some code of the crashed thread, and how many of its bytes lie before the program counter.
     code: (Vec<u8>, u64),

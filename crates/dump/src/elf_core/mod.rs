@@ -11,9 +11,8 @@ use object::elf::{self, FileHeader32, FileHeader64};
 use object::read::elf::{FileHeader, NoteIterator, ProgramHeader};
 use object::{Endianness, ReadRef};
 
-use crate::paged::Paged;
 use crate::segments::{Segment, Segments};
-use crate::{Bytes, Dump, Error, Fate, Mapping, Mappings, Permissions, Process, Unlisted, Warning, linux};
+use crate::{Bytes, Dump, Error, Fate, Mapping, Mappings, Permissions, Process, Unlisted, Warning, limits, linux};
 
 pub use notes::NT_ARM_PAC_MASK;
 use notes::Notes;
@@ -40,12 +39,16 @@ fn read_class<Elf: FileHeader<Endian = Endianness>>(file: Bytes, core: File) -> 
 
     let mut notes = Notes::new(cpu);
     let (mut segments, mut mappings) = (Vec::new(), Vec::new());
-    let mut whole_size = 0;
-    for segment in program_headers(header, endian, &file) {
+    let (mut whole_size, mut unread) = (0, file.len() as u64);
+    let table = program_headers(header, endian, &file);
+    limits::MAPPINGS.check(table.len())?;
+    for segment in table {
         let (offset, size) = segment.file_range(endian);
         whole_size = whole_size.max(if size > 0 { offset.saturating_add(size) } else { 0 });
         if segment.p_type(endian) == elf::PT_NOTE {
-            let bytes = file.slice(offset, size);
+            // Any number of segments could name the same notes.
+            let bytes = file.slice(offset, size.min(unread));
+            unread -= bytes.len() as u64;
             // Linux aligns notes to 4 bytes whatever the segment says, and that is the default.
             for note in NoteIterator::<Elf>::new(endian, Default::default(), &bytes).map_err(damaged)? {
                 match note {
@@ -65,7 +68,7 @@ fn read_class<Elf: FileHeader<Endian = Endianness>>(file: Bytes, core: File) -> 
         return Err(Error::Damaged("this core is cut off or damaged before its first thread's registers".into()));
     }
 
-    let memory = Segments::new(Paged::file(core), segments);
+    let memory = Segments::new(core, segments);
     // Only gcore writes real sections. It leaves out the mappings whose contents it skips.
     let is_from_debugger = header.e_shnum(endian) > 1;
     let unlisted = if is_from_debugger { Unlisted::NotCode } else { Unlisted::Unmapped };

@@ -7,7 +7,7 @@ use cpu::{Cpu, Reg, little_endian};
 use object::elf::{self, NoteType};
 
 use crate::linux::{self, Auxv};
-use crate::{Error, MappedFile, Mapping, Stop, Thread, path_from_bytes};
+use crate::{Error, MappedFile, Mapping, Stop, Thread, limits, path_from_bytes};
 
 /// The note with the bits of a pointer that are its authentication code.
 pub const NT_ARM_PAC_MASK: NoteType = NoteType(0x406);
@@ -18,8 +18,12 @@ pub(super) const NT_THREAD_NAME: NoteType = NoteType(0x434f_0001);
 /// A signal that the thread received: the program counter, then the `siginfo_t`.
 pub(super) const NT_FAULT: NoteType = NoteType(0x434f_0002);
 
+/// No note that holds one name or one command is longer.
+const LONGEST_FIELD: usize = 1024;
+
 pub(super) struct Notes {
     cpu: &'static Cpu,
+    count: usize,
     pub threads: Vec<Thread>,
     pub stop: Option<Stop>,
     pub pid: Option<u64>,
@@ -41,6 +45,7 @@ impl Notes {
         let (threads, short_arguments, auxv, files) = Default::default();
         Notes {
             cpu,
+            count: 0,
             threads,
             stop: None,
             pid: None,
@@ -55,6 +60,8 @@ impl Notes {
 
     /// Takes in one note. A thread's notes follow its `NT_PRSTATUS`, and one that is too short is passed over.
     pub fn add(&mut self, owner: &[u8], kind: NoteType, note: &[u8]) -> Result<(), Error> {
+        self.count += 1;
+        limits::NOTES.check(self.count).and(limits::THREADS.check(self.threads.len()))?;
         if let Some(os) = ["NetBSD", "FreeBSD", "OpenBSD", "QNX"].iter().find(|os| owner.starts_with(os.as_bytes())) {
             return Err(Error::Unsupported(format!("cores from {os}")));
         }
@@ -74,7 +81,10 @@ impl Notes {
             }
             (b"CORE", elf::NT_PRFPREG, Some(thread)) => thread.vectors = cpu.linux_vector_registers(note),
             (b"LINUX", elf::NT_ARM_TLS, Some(thread)) => thread.registers.set(Reg::THREAD, field(note, 0, 8)),
-            (CORONER, NT_THREAD_NAME, Some(thread)) => thread.name = Some(String::from_utf8_lossy(note).into()),
+            (CORONER, NT_THREAD_NAME, Some(thread)) => {
+                thread.name =
+                    Some(limits::thread_name(&String::from_utf8_lossy(&note[..note.len().min(LONGEST_FIELD)])))
+            }
             (CORONER, NT_FAULT, Some(thread)) => thread
                 .faults
                 .extend(field(note, 0, 8).zip(note.get(8..).and_then(|siginfo| linux::siginfo(siginfo, cpu.word)))),
@@ -98,7 +108,7 @@ impl Notes {
     fn process_info(&mut self, note: &[u8]) -> Option<()> {
         let (pid, arguments) = if self.cpu.word == 8 { (24, 56) } else { (12, 44) };
         self.pid = field(note, pid, 4);
-        let line = note.get(arguments..)?.split(|&byte| byte == 0).next()?;
+        let line = note[..note.len().min(LONGEST_FIELD)].get(arguments..)?.split(|&byte| byte == 0).next()?;
         self.is_command_line_cut = line.len() >= 79;
         self.short_arguments = String::from_utf8_lossy(line).split_whitespace().map(String::from).collect();
         Some(())
@@ -120,5 +130,6 @@ fn files(note: &[u8], word: usize) -> Option<Vec<Mapping>> {
         let file = MappedFile { path: previous.1.clone(), offset: offset.wrapping_mul(unit), deleted: path != listed };
         Mapping { range: start..end, permissions: None, file: Some(file) }
     });
-    Some(mappings.collect())
+    // One too many is enough for the dump to be refused.
+    Some(mappings.take(limits::MAPPINGS.most + 1).collect())
 }

@@ -4,7 +4,7 @@ use std::io::{self, BufRead, Cursor, Read};
 
 use base64::Engine;
 
-use super::{Stream, invalid};
+use super::{LONGEST_TEXT, Stream, invalid};
 use crate::Error;
 
 /// Apport encodes a megabyte at a time.
@@ -16,8 +16,9 @@ pub(super) fn is_report(sample: &[u8]) -> bool {
 
 /// The compressed core.
 pub(super) fn core_dump(mut report: Stream<'_>) -> Result<impl Read + Send + '_, Error> {
+    let mut fields = report.by_ref().take(LONGEST_TEXT);
     loop {
-        match line(&mut report)? {
+        match line(&mut fields)? {
             line if line.is_empty() => return Err(Error::ApportWithoutCore),
             line if line.trim_ascii_end() == b"CoreDump: base64" => break,
             _ => {}
@@ -26,7 +27,7 @@ pub(super) fn core_dump(mut report: Stream<'_>) -> Result<impl Read + Send + '_,
     Ok(Value { report: Some(report), decoded: Cursor::default() })
 }
 
-fn line(report: &mut Stream) -> io::Result<Vec<u8>> {
+fn line(report: &mut impl BufRead) -> io::Result<Vec<u8>> {
     let mut line = Vec::new();
     report.take(LONGEST_LINE).read_until(b'\n', &mut line)?;
     Ok(line)

@@ -6,10 +6,11 @@ use ruzstd::decoding::errors::{FrameDecoderError, ReadFrameHeaderError};
 use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
 
 use super::invalid;
-use crate::Bytes;
+use crate::{Bytes, has_room};
 
 /// What `zstd --long=31` uses.
 const LARGEST_WINDOW: u64 = 1 << 31;
+const LARGEST_ZSTD_BLOCK: usize = 128 << 10;
 
 #[derive(Clone, Copy)]
 pub(super) enum Format {
@@ -43,17 +44,30 @@ impl Format {
     }
 
     pub fn decoder<'a>(self, source: impl BufRead + Send + 'a) -> Box<dyn Read + Send + 'a> {
-        match self {
+        Box::new(UntilFailure(Ok(match self {
             Format::Zstd => {
-                let mut frame = FrameDecoder::new();
-                frame.set_max_window_size(LARGEST_WINDOW);
-                Box::new(ZstdFrames { source, frame, failure: None })
+                Box::new(ZstdFrames { source, frame: FrameDecoder::new(), is_filling: true, failure: None })
             }
             Format::Lz4 => Box::new(Lz4Frames(lz4_flex::frame::FrameDecoder::new(source))),
-            Format::Xz => Box::new(lzma_rust2::XzReader::new(source, true)),
+            Format::Xz => Box::new(lzma_rust2::XzReader::new_mem_limit(source, true, (LARGEST_WINDOW >> 10) as u32)),
             Format::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(source)),
             Format::Zlib => Box::new(flate2::bufread::ZlibDecoder::new(source)),
+        })))
+    }
+}
+
+/// A decoder is in no state to go on after an error, so this repeats the error instead.
+struct UntilFailure<'a>(Result<Box<dyn Read + Send + 'a>, String>);
+
+impl Read for UntilFailure<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let read = self.0.as_mut().map_err(invalid)?.read(buffer);
+        if let Err(error) = &read
+            && error.kind() != io::ErrorKind::Interrupted
+        {
+            self.0 = Err(error.to_string());
         }
+        read
     }
 }
 
@@ -61,8 +75,23 @@ impl Format {
 struct ZstdFrames<R> {
     source: R,
     frame: FrameDecoder,
+    /// Whether the frame's window is still growing.
+    is_filling: bool,
     /// Reported once what was decoded before it has been read.
     failure: Option<io::Error>,
+}
+
+impl<R: BufRead> ZstdFrames<R> {
+    fn decode_block(&mut self) -> Result<(), &'static str> {
+        // ruzstd doubles its buffer until that holds a window, and panics if it cannot.
+        let blocks = self.frame.blocks_decoded();
+        if self.is_filling && blocks >= 32 && blocks.is_power_of_two() && !has_room(3 * blocks * LARGEST_ZSTD_BLOCK) {
+            return Err("there is not enough memory for the zstd stream's window");
+        }
+        let decoded = self.frame.decode_blocks(&mut self.source, BlockDecodingStrategy::UptoBlocks(1));
+        self.is_filling &= self.frame.can_collect() == 0;
+        decoded.map(drop).map_err(|_| "the zstd stream is cut off or damaged")
+    }
 }
 
 impl<R: BufRead> Read for ZstdFrames<R> {
@@ -72,21 +101,24 @@ impl<R: BufRead> Read for ZstdFrames<R> {
                 return Err(failure);
             }
             if !self.frame.is_finished() {
-                if self.frame.decode_blocks(&mut self.source, BlockDecodingStrategy::UptoBlocks(1)).is_err() {
+                if let Err(reason) = self.decode_block() {
                     // The decoder holds back a whole window until the frame ends, so end it: an empty last block, and a checksum.
                     let _ = self.frame.decode_blocks(&[1, 0, 0, 0, 0, 0, 0][..], BlockDecodingStrategy::All);
-                    self.failure = Some(invalid("the zstd stream is cut off or damaged"));
+                    self.failure = Some(invalid(reason));
                 }
                 continue;
             }
             if self.source.fill_buf()?.is_empty() {
                 return Ok(0);
             }
+            // A decoder that is used again reserves the whole window at once.
+            (self.frame, self.is_filling) = (FrameDecoder::new(), true);
+            self.frame.set_max_window_size(LARGEST_WINDOW);
             match self.frame.reset(&mut self.source) {
                 Err(FrameDecoderError::ReadFrameHeaderError(ReadFrameHeaderError::SkipFrame { length, .. })) => {
                     io::copy(&mut self.source.by_ref().take(length.into()), &mut io::sink())?;
                 }
-                started => started.map_err(|_| invalid("a zstd header is damaged"))?,
+                started => started.map_err(|_| invalid("a zstd header is damaged, or its window is over 2 GiB"))?,
             }
         }
         self.frame.read(buffer)

@@ -2,6 +2,7 @@
 
 mod apport;
 mod compression;
+mod meter;
 mod spool;
 
 use std::fs::File;
@@ -10,6 +11,7 @@ use std::path::Path;
 
 use crate::{Bytes, Dump, Error, Warning, apple_report, elf_core, log, macho_core, minidump};
 pub use compression::decompress;
+use meter::Meter;
 
 /// Enough of the start to recognise any format.
 const SAMPLE: u64 = 4096;
@@ -53,13 +55,13 @@ impl Input {
         let file = File::open(path)?;
         match file.metadata()? {
             metadata if metadata.is_dir() => Err(Error::Folder),
-            metadata => unwrap(Box::new(BufReader::new(&file)), metadata.is_file().then_some(&file)),
+            metadata => unwrap(&file, metadata.is_file().then_some(&file)),
         }
     }
 
     /// Reads `stream` to its end.
     pub fn read(stream: impl Read + Send) -> Result<Input, Error> {
-        unwrap(Box::new(BufReader::new(stream)), None)
+        unwrap(stream, None)
     }
 
     /// What `read` makes of it, if it is text.
@@ -80,17 +82,23 @@ impl Input {
             }
         }?;
         dump.warnings.splice(..0, self.warnings);
-        Ok(dump)
+        dump.within_limits()
     }
 
     /// The crash that it is a log of. Where it has several, that of the process `pid`.
     pub fn log(&self, pid: Option<u64>) -> Result<Dump, Error> {
-        self.with_text(|text| log::read(text, pid))?.unwrap_or(Err(Error::NotALog))
+        self.with_text(|text| log::read(text, pid))?.unwrap_or(Err(Error::NotALog))?.within_limits()
     }
 }
 
 /// `regular` is the file that `stream` reads, where that can be read in place.
-fn unwrap(mut stream: Stream, regular: Option<&File>) -> Result<Input, Error> {
+fn unwrap(stream: impl Read + Send, regular: Option<&File>) -> Result<Input, Error> {
+    let meter = Meter::default();
+    let input = take_off_wrappers(Box::new(BufReader::new(meter.packed(stream))), regular, &meter);
+    meter.verdict().and(input)
+}
+
+fn take_off_wrappers<'a>(mut stream: Stream<'a>, regular: Option<&File>, meter: &'a Meter) -> Result<Input, Error> {
     let mut warnings = Vec::new();
     for wrappers in 0..=MOST_WRAPPERS {
         let mut sample = Vec::new();
@@ -113,7 +121,7 @@ fn unwrap(mut stream: Stream, regular: Option<&File>) -> Result<Input, Error> {
             };
         }
         stream = match compression::Format::of(&sample) {
-            Some(format) => Box::new(BufReader::new(format.decoder(stream))),
+            Some(format) => Box::new(BufReader::new(meter.unpacked(format.decoder(stream)))),
             None if apport::is_report(&sample) => Box::new(BufReader::new(apport::core_dump(stream)?)),
             None => return Err(not_a_core(&sample)),
         };

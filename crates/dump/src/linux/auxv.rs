@@ -9,20 +9,22 @@ const AT_ENTRY: u64 = 9;
 const AT_RANDOM: u64 = 25;
 const AT_EXECFN: u64 = 31;
 const AT_SYSINFO_EHDR: u64 = 33;
+/// Linux writes about 25.
+const MOST_ENTRIES: usize = 256;
 
 #[derive(Debug, Default)]
 pub(crate) struct Auxv(Vec<[u64; 2]>);
 
 impl From<Vec<[u64; 2]>> for Auxv {
     fn from(pairs: Vec<[u64; 2]>) -> Self {
-        Auxv(pairs.into_iter().take_while(|[key, _]| *key != 0).collect())
+        Auxv(pairs.into_iter().take(MOST_ENTRIES).take_while(|[key, _]| *key != 0).collect())
     }
 }
 
 impl Auxv {
     pub fn parse(bytes: &[u8], word: u8) -> Auxv {
         let pairs = bytes.chunks_exact(2 * usize::from(word)).map(|pair| pair.split_at(word.into()));
-        pairs.map(|(key, value)| [key, value].map(little_endian)).collect::<Vec<_>>().into()
+        pairs.take(MOST_ENTRIES).map(|(key, value)| [key, value].map(little_endian)).collect::<Vec<_>>().into()
     }
 
     fn get(&self, wanted: u64) -> Option<u64> {

@@ -5,12 +5,11 @@
 use cpu::{Memory, little_endian};
 
 use super::Auxv;
+use crate::limits::LONGEST_COMMAND_LINE;
 use crate::{Environment, Process, path_from_bytes};
 
 /// Linux's own limit on one argument.
 const LONGEST_ARGUMENT: usize = 128 << 10;
-/// Linux's own limit on all arguments and the environment together.
-const LARGEST_BLOCK: usize = 6 << 20;
 /// More than the auxiliary vector and its padding can take.
 const VECTOR_WINDOW: u64 = 1024;
 const LONGEST_PATH: usize = 4096;
@@ -31,7 +30,7 @@ fn start_of_process(memory: &dyn Memory, auxv: &Auxv, word: u8) -> Option<(Optio
     let step = u64::from(word);
     let (strings, vector) = (auxv.random()?, find_vector(memory, auxv, word)?);
     // Pointers are large and terminators are zero, so the first small number below the vector is argc.
-    let mut below = (1..LARGEST_BLOCK as u64 / step).map_while(|words| {
+    let mut below = (1..LONGEST_COMMAND_LINE as u64 / step).map_while(|words| {
         let address = vector.checked_sub(words * step)?;
         Some((address, memory.integer(address, word)?))
     });
@@ -40,10 +39,11 @@ fn start_of_process(memory: &dyn Memory, auxv: &Auxv, word: u8) -> Option<(Optio
     let mut pointers: Vec<_> = table.chunks_exact(word.into()).map(little_endian).collect();
     let (argv, envp) = pointers.split_at_mut(count as usize);
 
-    let mut room = LARGEST_BLOCK;
+    let mut room = LONGEST_COMMAND_LINE;
     let mut text = |&pointer: &u64| {
-        let bytes = memory.c_string(pointer, LONGEST_ARGUMENT.min(room))?;
-        room = room.checked_sub(bytes.len() + 1)?;
+        let longest = LONGEST_ARGUMENT.min(room.checked_sub(1)?);
+        let bytes = memory.c_string(pointer, longest)?;
+        room -= bytes.len() + 1;
         Some(String::from_utf8_lossy(&bytes).into_owned())
     };
     // getopt reorders the pointers, but not the strings. A program that renames itself points them elsewhere.

@@ -1,5 +1,6 @@
 //! The text files under `/proc/PID`, which debuggers read and minidumps keep.
 
+use crate::limits::MAPPINGS;
 use crate::{MappedFile, Mapping, Permissions, path_from_bytes};
 
 /// One line of `maps`: `start-end permissions offset device inode name`. Also returns the name, such as `[stack]`.
@@ -21,7 +22,7 @@ pub fn mapping(line: &[u8]) -> Option<(Mapping, &[u8])> {
 }
 
 pub(crate) fn mappings(maps: &[u8]) -> Vec<Mapping> {
-    maps.split(|&byte| byte == b'\n').filter_map(|line| Some(mapping(line)?.0)).collect()
+    maps.split(|&byte| byte == b'\n').filter_map(|line| Some(mapping(line)?.0)).take(MAPPINGS.most + 1).collect()
 }
 
 /// A field of `status`, such as `Tgid`.

@@ -1,13 +1,16 @@
 //! The pipe to a debugger's plugin. We ask and it answers, one line of JSON each.
 
 use std::collections::HashMap;
-use std::io::{self, BufRead, Write};
+use std::io::{self, BufRead, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use base64::Engine;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+
+/// A thread takes about a kilobyte.
+const LONGEST_ANSWER: u64 = 256 << 20;
 
 /// What we can ask a plugin.
 #[derive(Serialize)]
@@ -98,6 +101,13 @@ struct Pipe {
     questions: Box<dyn Write + Send>,
 }
 
+impl Pipe {
+    fn say(&mut self, line: &str) -> io::Result<()> {
+        writeln!(self.questions, "{line}")?;
+        self.questions.flush()
+    }
+}
+
 /// A debugger's plugin.
 #[derive(Clone)]
 pub struct Connection(Arc<Mutex<Pipe>>);
@@ -114,12 +124,21 @@ impl Connection {
     }
 
     pub(super) fn ask<Answer: DeserializeOwned>(&self, question: &Question) -> io::Result<Answer> {
+        self.exchange(&serde_json::to_string(question)?)
+    }
+
+    /// Says `line`, and reads the answer.
+    pub fn exchange<Answer: DeserializeOwned>(&self, line: &str) -> io::Result<Answer> {
         let mut pipe = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        writeln!(pipe.questions, "{}", serde_json::to_string(question)?)?;
-        pipe.questions.flush()?;
-        let mut line = String::new();
-        pipe.answers.read_line(&mut line)?;
-        Ok(serde_json::from_str(&line)?)
+        pipe.say(line)?;
+        let mut answer = String::new();
+        (&mut pipe.answers).take(LONGEST_ANSWER).read_line(&mut answer)?;
+        Ok(serde_json::from_str(&answer)?)
+    }
+
+    /// Says `line`, which has no answer.
+    pub fn tell(&self, line: &str) -> io::Result<()> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).say(line)
     }
 
     pub(super) fn bytes(&self, question: &Question) -> Option<Vec<u8>> {

@@ -12,7 +12,7 @@ use crate::images::id_from_hex;
 use crate::linux::{self, Auxv, proc};
 use crate::paged::{PAGE, Paged};
 use crate::{Dump, Error, Fate, Image, LoaderHints, Mapping, Mappings, Permissions, Process, Signal, Stop, Thread};
-use crate::{Unlisted, Warning};
+use crate::{Unlisted, Warning, limits};
 pub use connection::{Connection, Target};
 use connection::{Layout, LoadedImage, Question, ThreadState};
 
@@ -40,6 +40,7 @@ impl Connection {
             let signal = state.stop(cpu).map(|stop| stop.signal);
             (signal.is_none(), signal == Some(Signal::Trap), state.signal.is_none(), state.id != target.selected_thread)
         });
+        limits::THREADS.check(states.len())?;
         let first = states.first().ok_or(Error::NoStoppedThread)?;
         let (stop, exception) = (first.stop(cpu), first.exception());
         let threads: Vec<_> = states.into_iter().map(|state| state.thread(cpu)).collect();
@@ -75,7 +76,7 @@ impl Connection {
             true => darwin::code_address_mask(cpu, darwin::ADDRESS_BITS),
             false => linux::code_address_mask(cpu, None, &dump.mappings),
         };
-        Ok(dump)
+        dump.within_limits()
     }
 }
 

@@ -1,12 +1,15 @@
 //! The lines around a crash, without what a CI system, a terminal or a quotation has put on each.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::ops::Range;
 
 use super::pattern;
 
-/// A longer line is cut. A command line of rustc can take tens of kilobytes.
+/// A longer line is broken. A command line of rustc can take tens of kilobytes.
 const LONGEST_LINE: usize = 256 << 10;
+/// It is compared with every line.
+const LONGEST_PREFIX: usize = 1024;
 
 // A pasted log has often lost its escape characters, or shows them. Buildkite's timestamps are escapes too.
 pattern!(ESCAPE = r"(?:\x1b|\^\[|␛|\x{fffd})\[[0-9;?]*[A-Za-z]|\[[0-9][0-9;]*m|\x1b[\]_][^\x07\x1b\n]*(?:\x07|\x1b\\)");
@@ -14,8 +17,26 @@ pattern!(
     CUT = r"^[\[(<#/ ]*(?:(?:\.\.\.|…|⋮)|(?i:snip|cut|truncated|omitted)\b)|^[\[(<].*(?i:omitted|truncated|skipped)"
 );
 
-pub(super) fn without_colours(text: &str) -> Cow<'_, str> {
-    ESCAPE.replace_all(text, "")
+/// Without colours, and with no line so long that searching it again and again would take long.
+pub(super) fn plain(text: &str) -> Cow<'_, str> {
+    let text = ESCAPE.replace_all(text, "");
+    let (mut pieces, mut start, mut line) = (Vec::new(), 0, 0);
+    while text.len() - line > LONGEST_LINE {
+        let end = text.floor_char_boundary(line + LONGEST_LINE);
+        line = match memchr::memrchr2(b'\n', b'\r', &text.as_bytes()[line..end]) {
+            Some(last) => line + last + 1,
+            None => {
+                pieces.push(&text[std::mem::replace(&mut start, end)..end]);
+                end
+            }
+        };
+    }
+    if pieces.is_empty() {
+        return text;
+    }
+    pieces.push(&text[start..]);
+    // This leaves the numbers of the lines as they were.
+    pieces.join("\r").into()
 }
 
 /// Whether someone has written this in place of the lines that they left out.
@@ -30,7 +51,9 @@ pub(super) fn is_fence(line: &str) -> bool {
 /// Iterates over the lines after a header.
 #[derive(Clone)]
 pub(super) struct Excerpt<'a> {
-    pub whole: &'a str,
+    whole: &'a str,
+    /// How many bytes all excerpts of the text have gone through.
+    work: &'a Cell<usize>,
     /// From the end of the last crash to the header's line.
     before: &'a str,
     /// What stands before the header on its line. It shows what stands before the others.
@@ -39,10 +62,11 @@ pub(super) struct Excerpt<'a> {
 }
 
 impl<'a> Excerpt<'a> {
-    pub fn around(whole: &'a str, header: Range<usize>, earliest: usize) -> Self {
+    pub fn around(whole: &'a str, header: Range<usize>, earliest: usize, work: &'a Cell<usize>) -> Self {
         let start = whole[earliest..header.start].rfind(['\n', '\r']).map_or(earliest, |at| earliest + at + 1);
         let rest = whole[header.end..].split_once(['\n', '\r']).map_or("", |(_, rest)| rest);
-        Excerpt { whole, before: &whole[earliest..start], prefix: &whole[start..header.start], rest }
+        let prefix = crate::limits::cut(&whole[start..header.start], LONGEST_PREFIX);
+        Excerpt { whole, work, before: &whole[earliest..start], prefix, rest }
     }
 
     /// How far the text has been read.
@@ -71,8 +95,9 @@ impl<'a> Excerpt<'a> {
             }
             Some(line)
         };
-        let mut line = &line[..line.floor_char_boundary(LONGEST_LINE)];
-        for word in self.prefix.split_whitespace() {
+        self.work.update(|work| work + line.len() + 1);
+        let mut line = line.trim();
+        for word in self.prefix.split_whitespace().take(line.len()) {
             let Some(rest) = without(word, line) else { break };
             line = rest;
         }

@@ -30,7 +30,9 @@ pub(super) fn after_stop(header: &Captures, lines: &mut Excerpt) -> Option<Trace
     transcript.thread(crashed).name = text(header, "name").map(String::from);
     let (mut ahead, mut selected, mut thread) = (lines.clone(), crashed, crashed);
     let (mut strays, mut last, mut command) = (0, None, "");
-    while let Some(line) = ahead.next().filter(|line| strays < MOST_STRAY_LINES && !STOP.is_match(line)) {
+    while let Some(line) =
+        ahead.next().filter(|line| strays < MOST_STRAY_LINES && !transcript.is_overfull() && !STOP.is_match(line))
+    {
         // The frame that follows the stop has no number.
         let may_be_frame = line.starts_with('#') || (strays == 0 && transcript.frame_mut(crashed, 0).is_none());
         if let Some(about) = THREAD.captures(line) {

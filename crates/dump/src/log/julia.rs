@@ -88,7 +88,7 @@ fn read(stop: Stop, lines: &mut Excerpt) -> Trace {
     let capture = format!("analyze run -- julia {}", script.map_or("SCRIPT".into(), quoted));
     let log = Log {
         is_julia: true,
-        julia_version: version(&listing, lines.whole),
+        julia_version: version(&listing),
         expression: expression.map(String::from),
         ..Log::default()
     };
@@ -112,12 +112,14 @@ fn call(line: &str) -> Option<Call> {
     Some(Call { library, label, is_inlined: frame.name("inlined").is_some(), ..Call::default() })
 }
 
-/// From the folder that Julia was built or installed in, or from `versioninfo()` if the text has just one.
-fn version(listing: &Listing, whole: &str) -> Option<String> {
+/// From the folder that Julia was built or installed in.
+fn version(listing: &Listing) -> Option<String> {
     let mut paths = listing.calls.iter().flat_map(|call| call.library.as_ref().or(call.label.file.as_ref()));
-    let stated = || {
-        let mut all = VERSION.captures_iter(whole).filter_map(|found| text(&found, "stated"));
-        all.next().filter(|first| all.all(|other| other == *first))
-    };
-    paths.find_map(|path| text(&VERSION.captures(path)?, "own")).or_else(stated).map(String::from)
+    paths.find_map(|path| text(&VERSION.captures(path)?, "own")).map(String::from)
+}
+
+/// From `versioninfo()`, if the text has just one.
+pub(super) fn stated_version(whole: &str) -> Option<String> {
+    let mut all = VERSION.captures_iter(whole).filter_map(|found| text(&found, "stated"));
+    all.next().filter(|first| all.all(|other| other == *first)).map(String::from)
 }

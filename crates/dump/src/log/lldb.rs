@@ -31,7 +31,9 @@ pub(super) fn after_stop(header: &Captures, lines: &mut Excerpt) -> Option<Trace
     let name_in = |about: &Captures| Some(text(&NAME.captures(text(about, "about")?)?, "name")?.to_owned());
     transcript.thread(crashed).name = name_in(header);
     let (mut ahead, mut thread, mut strays) = (lines.clone(), crashed, 0);
-    while let Some(line) = ahead.next().filter(|line| strays < MOST_STRAY_LINES && !END.is_match(line)) {
+    while let Some(line) =
+        ahead.next().filter(|line| strays < MOST_STRAY_LINES && !transcript.is_overfull() && !END.is_match(line))
+    {
         if let Some(frame) = FRAME.captures(line) {
             transcript.add_frame(thread, decimal(&frame, "number")?, call(&frame));
         } else if let Some(about) = THREAD.captures(line) {

@@ -9,6 +9,7 @@ mod rustc;
 mod trace;
 mod transcript;
 
+use std::cell::Cell;
 use std::sync::LazyLock;
 
 use cpu::Quoted;
@@ -16,11 +17,15 @@ use regex::{Captures, Regex};
 
 use crate::{Dump, Error, Warning};
 use excerpt::Excerpt;
-use trace::Trace;
+use trace::{MOST_LINES, Trace};
 pub(crate) use trace::{STAND_INS, stand_in_code};
 
 /// The lines that announce a crash are read this far.
 const MOST_HEADERS: usize = 256;
+/// Each header looks ahead and back, and many may look at the same lines. No more are read after this many passes.
+const MOST_PASSES: usize = 8;
+/// A short text costs nothing however often it is read.
+const SHORTEST_PASS: usize = 1 << 20;
 
 /// What a log says, besides the stop and the frames.
 #[derive(Clone, Debug, Default)]
@@ -60,13 +65,16 @@ use pattern;
 
 /// The crash of the process `pid`, or else the first one that has a stack.
 pub(crate) fn read(text: &str, pid: Option<u64>) -> Result<Dump, Error> {
-    let text = excerpt::without_colours(text);
+    let text = excerpt::plain(text);
     let mut traces = traces(&text);
     let rank = |trace: &Trace| (pid.is_some() && trace.pid != pid, trace.depth() < 2, trace.depth() < 1);
     let Some(best) = (0..traces.len()).min_by_key(|&index| rank(&traces[index])) else {
         return Err(messages::instead_of_a_crash(&text));
     };
-    let trace = traces.swap_remove(best);
+    let mut trace = traces.swap_remove(best);
+    if trace.log.is_julia && trace.log.julia_version.is_none() {
+        trace.log.julia_version = julia::stated_version(&text);
+    }
     // Julia prints some traces twice, and an issue's title may quote a first line.
     let others = traces.iter().filter(|other| other.depth() > 1 && (other.pid.is_none() || other.pid != trace.pid));
     let warning = Some(others.count()).filter(|&others| others > 0).map(|others| Warning {
@@ -89,15 +97,20 @@ fn traces(text: &str) -> Vec<Trace> {
     let mut headers: Vec<_> = FORMS.iter().flat_map(found).collect();
     headers.sort_by_key(|(captures, _)| captures.get_match().start());
     let (mut traces, mut read_up_to, mut counted) = (Vec::new(), 0, (0, 1));
+    let (work, mut frames) = (Cell::new(0), 0);
     for (captures, read) in headers {
+        if work.get() / MOST_PASSES > text.len().max(SHORTEST_PASS) || frames >= MOST_LINES {
+            break;
+        }
         let header = captures.get_match().range();
         if header.start < read_up_to {
             continue;
         }
         counted =
             (header.start, counted.1 + memchr::memchr_iter(b'\n', &text.as_bytes()[counted.0..header.start]).count());
-        let mut excerpt = Excerpt::around(text, header, read_up_to);
+        let mut excerpt = Excerpt::around(text, header, read_up_to, &work);
         if let Some(trace) = read(&captures, &mut excerpt) {
+            frames += trace.threads.iter().map(|thread| 1 + thread.calls.len()).sum::<usize>();
             let messages = messages::before(&excerpt, &trace);
             traces.push(Trace { messages, line: counted.1, ..trace });
             read_up_to = excerpt.end();

@@ -40,7 +40,8 @@ pub(super) fn after_interruption(header: &Captures, lines: &mut Excerpt) -> Opti
             let turn = calls[cycle_start..].to_vec();
             let repeats =
                 decimal::<usize>(&cycle, "turns").map_or(0, |turns| turns.saturating_sub(1).saturating_mul(turn.len()));
-            calls.extend(turn.iter().cycle().take(repeats.min(DEEPEST)).cloned());
+            let room = (2 * DEEPEST).saturating_sub(calls.len()).min(DEEPEST);
+            calls.extend(turn.iter().cycle().take(repeats.min(room)).cloned());
             cycle_start = calls.len();
         } else if line.contains("rustc unexpectedly overflowed its stack") {
             says_overflow = true;

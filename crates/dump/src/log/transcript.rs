@@ -28,6 +28,11 @@ pub(super) struct Transcript {
 }
 
 impl Transcript {
+    /// Whether it has so many threads that the dump will be refused.
+    pub fn is_overfull(&self) -> bool {
+        self.threads.len() > crate::limits::THREADS.most
+    }
+
     pub fn thread(&mut self, number: u64) -> &mut Listing {
         &mut self
             .threads

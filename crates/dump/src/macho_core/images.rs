@@ -9,6 +9,7 @@ use crate::images::known_id;
 use crate::{Image, Mappings, path_from_bytes};
 
 const MOST_IMAGES: u64 = 1 << 14;
+const MOST_DYLDS: usize = 8;
 const MOST_SEGMENTS: u64 = 64;
 const LONGEST_PATH: usize = 1024;
 const LARGEST_COMMANDS: u32 = 1 << 20;
@@ -37,7 +38,7 @@ pub(super) fn in_note(note: &[u8], core: &[u8]) -> Option<Vec<Image>> {
         Some(Image {
             path: path_from_bytes(&core.c_string(field(0, 8)?, LONGEST_PATH).unwrap_or(b"???".into())),
             range: base..end.unwrap_or(base),
-            id: known_id(&core.bytes(entry + 8, 16)?),
+            id: known_id(&core.bytes(entry.checked_add(8)?, 16)?),
             ..Image::default()
         })
     };
@@ -72,7 +73,7 @@ pub(super) fn from_dyld(memory: &dyn Memory, mappings: &Mappings) -> Option<Vec<
         (!listed.is_empty()).then(|| listed.into_iter().chain([image(dyld, b"/usr/lib/dyld")]).collect())
     };
     let without_dyld = || Some(vec![image(starts().find(|&base| is(macho::MH_EXECUTE, base))?, b"the executable")]);
-    starts().filter(|&base| is(macho::MH_DYLINKER, base)).find_map(listed_by).or_else(without_dyld)
+    starts().filter(|&base| is(macho::MH_DYLINKER, base)).take(MOST_DYLDS).find_map(listed_by).or_else(without_dyld)
 }
 
 /// The address of the `__all_image_info` section of the dyld at `base`.

@@ -11,9 +11,8 @@ use object::LittleEndian as LE;
 use object::macho::{self, MachHeader64};
 use object::read::macho::{LoadCommandVariant, MachHeader};
 
-use crate::paged::Paged;
 use crate::segments::{Segment, Segments};
-use crate::{Bytes, Dump, Error, Fate, Mapping, Mappings, Permissions, Unlisted, darwin};
+use crate::{Bytes, Dump, Error, Fate, Mapping, Mappings, Permissions, Unlisted, darwin, limits};
 pub use images::macho_header;
 use threads::State;
 
@@ -34,6 +33,9 @@ pub(crate) fn read(core: File) -> Result<Dump, Error> {
     let (mut states, mut segments, mut mappings, mut notes) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     let (mut commands, mut whole_size) = (header.load_commands(LE, &*file, 0).map_err(damaged)?, 0);
     while let Ok(Some(command)) = commands.next() {
+        limits::THREADS.check(states.len())?;
+        limits::MAPPINGS.check(mappings.len())?;
+        limits::NOTES.check(notes.len())?;
         let (offset, size) = match command.variant() {
             Ok(LoadCommandVariant::Thread(_, flavors)) => {
                 states.push(State::parse(cpu, flavors));
@@ -61,7 +63,7 @@ pub(crate) fn read(core: File) -> Result<Dump, Error> {
     }
     let note = |owner: &str| notes.iter().find(|(name, _)| name.starts_with(owner.as_bytes())).map(|(_, note)| &**note);
 
-    let memory = Arc::new(Segments::new(Paged::file(core), segments));
+    let memory = Arc::new(Segments::new(core, segments));
     let listed = note("all image infos").and_then(|note| images::in_note(note, &file));
     // LLDB leaves out whatever it takes to be unchanged.
     let is_from_debugger = listed.is_some();
@@ -85,7 +87,10 @@ pub(crate) fn read(core: File) -> Result<Dump, Error> {
 
 /// `{"threads": [{"thread_id": 1}, ...]}`, in the order of the thread commands.
 fn thread_ids(metadata: &[u8]) -> Vec<Option<u64>> {
-    let json = metadata.split(|&byte| byte == 0).next().unwrap_or_default();
+    let json = metadata[..metadata.len().min(limits::APPLE_REPORT_BYTES.most)]
+        .split(|&byte| byte == 0)
+        .next()
+        .unwrap_or_default();
     let metadata: serde_json::Value = serde_json::from_slice(json).unwrap_or_default();
     metadata["threads"].as_array().into_iter().flatten().map(|thread| thread["thread_id"].as_u64()).collect()
 }

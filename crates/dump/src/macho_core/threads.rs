@@ -27,7 +27,11 @@ enum Trap {
 
 impl State {
     /// An `LC_THREAD` repeats {flavor, count of 32-bit words, data}.
-    pub fn parse(cpu: &Cpu, mut flavors: &[u8]) -> State {
+    pub fn parse(cpu: &Cpu, flavors: &[u8]) -> State {
+        State::of_flavors(cpu, flavors, false)
+    }
+
+    fn of_flavors(cpu: &Cpu, mut flavors: &[u8], is_wrapped: bool) -> State {
         let mut state = State::default();
         while let Some((header, rest)) = flavors.split_at_checked(8)
             && let Some((data, later)) = rest.split_at_checked(4 * little_endian(&header[4..]) as usize)
@@ -36,8 +40,8 @@ impl State {
             flavors = later;
             match (cpu.link.is_some(), little_endian(&header[..4])) {
                 // The kernel wraps a state in a flavor that serves for both sizes, with a second header.
-                (false, 7 | 9) | (true, 1) => {
-                    let inner = State::parse(cpu, data);
+                (false, 7 | 9) | (true, 1) if !is_wrapped => {
+                    let inner = State::of_flavors(cpu, data, true);
                     state.trap = state.trap.or(inner.trap);
                     inner.registers.iter().for_each(|(register, value)| state.registers.set(register, value));
                 }

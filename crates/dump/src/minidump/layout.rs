@@ -1,5 +1,6 @@
 //! A minidump's memory, mappings and modules.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 
 use cpu::{Direction, Reg};
@@ -12,7 +13,7 @@ use minidump::{
 use super::Minidump;
 use crate::images::{id_from_hex, known_id};
 use crate::linux::proc;
-use crate::paged::{PAGE, Paged};
+use crate::paged::PAGE;
 use crate::segments::{Segment, Segments};
 use crate::{Dump, Image, Mapping, Mappings, Permissions, Unlisted};
 
@@ -43,12 +44,12 @@ pub(super) fn memory(
         .chain(large.iter().map(|region| segment(region.base_address, region.bytes)))
         .collect();
     // LLDB 19's own record of a stack can be wrong, so one that a list has is taken from there.
-    let starts: std::collections::BTreeMap<_, _> = listed.iter().map(|it| (it.start, it.size)).collect();
+    let starts: BTreeMap<_, _> = listed.iter().map(|it| (it.start, it.size)).collect();
     let is_listed = |at: u64| starts.range(..=at).next_back().is_some_and(|(start, size)| at - start < *size);
     let segments: Vec<_> = stacks.filter(|stack| !is_listed(stack.start)).chain(listed).collect();
     let saved =
         segments.iter().map(|it| Mapping::anonymous(it.start..it.start.saturating_add(it.size), None)).collect();
-    (Segments::new(Paged::file(file), segments), saved)
+    (Segments::new(file, segments), saved)
 }
 
 pub(super) fn describe(minidump: &Minidump, mut saved: Vec<Mapping>, dump: &mut Dump) {
@@ -59,11 +60,10 @@ pub(super) fn describe(minidump: &Minidump, mut saved: Vec<Mapping>, dump: &mut 
         (maps, _) if !maps.is_empty() => Mappings::new(maps, Unlisted::Unmapped),
         (_, regions) if !regions.is_empty() => Mappings::new(regions, Unlisted::Unmapped),
         _ => {
-            let pointers: Vec<_> = dump.threads.iter().filter_map(|thread| thread.registers.get(dump.cpu.sp)).collect();
+            let pointers: BTreeSet<_> =
+                dump.threads.iter().filter_map(|thread| thread.registers.get(dump.cpu.sp)).collect();
             // After an overflow, the saved stack starts above the stack pointer.
-            saved.retain(|it| {
-                pointers.iter().any(|&sp| (it.range.start.saturating_sub(16 * PAGE)..it.range.end).contains(&sp))
-            });
+            saved.retain(|it| pointers.range(it.range.start.saturating_sub(16 * PAGE)..it.range.end).next().is_some());
             saved.extend(dump.images.iter().filter(|_| dump.is_from_apple()).map(Image::text_mapping));
             Mappings::new(saved, Unlisted::Unknown)
         }

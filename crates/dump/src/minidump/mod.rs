@@ -4,6 +4,7 @@ mod annotations;
 mod context;
 mod exception;
 mod layout;
+mod size;
 
 use std::fs::File;
 use std::sync::Arc;
@@ -16,7 +17,7 @@ use minidump::{
 };
 
 use crate::linux::{Auxv, proc};
-use crate::{Bytes, Dump, Environment, Error, Fate, Process, Thread, Warning, darwin, linux};
+use crate::{Bytes, Dump, Environment, Error, Fate, Process, Thread, Warning, darwin, limits, linux};
 pub use context::registers;
 
 type Minidump<'a> = minidump::Minidump<'a, &'a [u8]>;
@@ -27,6 +28,7 @@ pub(crate) fn read(file: File) -> Result<Dump, Error> {
     let minidump = Minidump::read(&bytes).map_err(|_| damaged("header or directory"))?;
     let system: MinidumpSystemInfo = minidump.get_stream().map_err(|_| damaged("system information"))?;
     let (os, cpu) = platform(&system)?;
+    size::check(&minidump, &bytes)?;
     let misc = minidump.get_stream::<MinidumpMiscInfo>().ok();
     let exception = minidump.get_stream::<MinidumpException>().ok();
     let names = minidump.get_stream::<MinidumpThreadNames>().unwrap_or_default();
@@ -37,7 +39,7 @@ pub(crate) fn read(file: File) -> Result<Dump, Error> {
     };
     let thread = |id: u32, context: Option<&MinidumpContext>| Thread {
         id: id.into(),
-        name: names.get_name(id).filter(|name| !name.is_empty()).map(String::from),
+        name: names.get_name(id).filter(|name| !name.is_empty()).map(|name| limits::thread_name(&name)),
         registers: context.map(|context| registers(cpu, context)).unwrap_or_default(),
         ..Thread::default()
     };
@@ -116,6 +118,7 @@ fn platform(system: &MinidumpSystemInfo) -> Result<(&'static str, &'static Cpu),
 fn process<'a>(raw: impl Fn(Stream) -> &'a [u8], misc: Option<&MinidumpMiscInfo>) -> Process {
     let strings = |stream| {
         let bytes: &[u8] = raw(stream);
+        let bytes = &bytes[..bytes.len().min(limits::LONGEST_COMMAND_LINE)];
         let items = bytes.split_inclusive(|&byte| byte == 0).map(|item| item.strip_suffix(b"\0").unwrap_or(item));
         items.map(|item| String::from_utf8_lossy(item).into_owned())
     };

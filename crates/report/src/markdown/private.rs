@@ -7,6 +7,9 @@ use crate::{Kind, Report, Variable};
 /// A shorter argument, such as `-O` or `1`, turns up in text by chance.
 const SHORTEST_ARGUMENT: usize = 4;
 const MOST_FOLDERS: usize = 256;
+const LONGEST_FOLDER: usize = 4096;
+/// The most arguments times bytes of a message that are compared. Past it, the whole message is hidden.
+const MOST_COMPARED: usize = 1 << 28;
 const SEPARATORS: [char; 2] = ['/', '\\'];
 /// The folders whose children are people's homes.
 const HOMES: [&str; 2] = ["home", "Users"];
@@ -21,7 +24,10 @@ pub(super) fn without_values(report: &Report) -> Report {
     let crash = &mut public.crash;
     // An assertion's text is source code. Any other message may have been put together from values.
     if let Some(message) = crash.message.as_mut().filter(|_| crash.kind != Kind::AssertionFailure) {
-        let hidden = without_strings(&secrets.iter().fold(message.clone(), |text, secret| text.replace(secret, "…")));
+        let hidden = match secrets.len().saturating_mul(message.len()) {
+            MOST_COMPARED.. => "…".into(),
+            _ => without_strings(&secrets.iter().fold(message.clone(), |text, secret| text.replace(secret, "…"))),
+        };
         // The summary ends in the start of the message, and may have cut an argument in two.
         if let Some((start, gist)) = crash.summary.split_once(": ")
             && hidden != *message
@@ -68,6 +74,7 @@ impl Paths {
         let expression = report.runtime.julia.iter().flat_map(|julia| &julia.expression);
         let paths =
             modules.chain(sources).chain(expression).chain(&report.process.executable).chain(&report.process.arguments);
+        let paths = paths.map(|path| &path[..path.floor_char_boundary(LONGEST_FOLDER)]);
         let folders = paths.flat_map(|path| path.match_indices(SEPARATORS).map(|(at, _)| &path[..at]));
         let folders: BTreeSet<_> = folders
             .filter(|folder| {
@@ -98,13 +105,17 @@ fn is_absolute(word: &str) -> bool {
         || word.strip_prefix('/').is_some_and(|rest| rest.find('/').is_some_and(|at| at > 0))
 }
 
-fn without_folders(word: &str) -> String {
+fn without_folders(mut word: &str) -> String {
+    let mut public = String::new();
     // A path may follow a colon, as in a list of folders or after a program's name.
-    if let Some((before, path)) =
-        word.split_once(":/").filter(|(before, path)| before.len() > 1 && !path.starts_with('/'))
-    {
-        return format!("{}:{}", without_folders(before), without_folders(&format!("/{path}")));
+    while let Some(colon) = word.find(":/").filter(|&colon| colon > 1 && !word[colon + 2..].starts_with('/')) {
+        public.extend([last_name(&word[..colon]), ":".into()]);
+        word = &word[colon + 1..];
     }
+    public + &last_name(word)
+}
+
+fn last_name(word: &str) -> String {
     let mut parts = word.rsplit(SEPARATORS);
     match (parts.next(), parts.next()) {
         _ if !is_absolute(word) => word.into(),

@@ -46,9 +46,13 @@ impl Part {
     }
 }
 
+/// Whether a character could steer a terminal or reorder a line.
+pub(crate) fn is_unsafe(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 /// Text from a dump, with anything that could steer a terminal or reorder a line written as an escape.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let is_unsafe = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     if !text.contains(is_unsafe) {
         return text.into();
     }
@@ -64,8 +68,10 @@ pub(crate) fn file_name(path: &str) -> &str {
     path.rsplit(['/', '\\']).next().unwrap_or(path)
 }
 
+/// As far as columns are aligned. `format!` panics at a width past 65,535.
 fn width(text: &str) -> usize {
-    printable(text).chars().count()
+    const WIDEST_COLUMN: usize = 256;
+    printable(text).chars().take(WIDEST_COLUMN).count()
 }
 
 impl<'a> Text<'a> {

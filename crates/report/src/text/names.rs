@@ -8,7 +8,8 @@ const LONGEST_NAME: usize = 100;
 pub fn short_name(name: &str) -> String {
     let mut short = String::new();
     let mut rest = without_parameters(name);
-    while let Some(open) = rest.find('<') {
+    // The rest would be clipped, and each bracket that never closes costs a search to the end.
+    while let Some(open) = rest.find('<').filter(|_| short.chars().count() <= LONGEST_NAME) {
         let (before, from_bracket) = rest.split_at(open);
         short += before;
         // Rust's `<Type as Trait>::method` is the name itself, and so is C++'s `operator<`.

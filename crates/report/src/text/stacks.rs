@@ -1,6 +1,6 @@
 //! Stacks, with recursion and runtime plumbing folded and equal threads listed once.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt::{self, Formatter};
 
 use super::{ANSWER, PLAIN, QUIET, STRONG, Text, WARNING, file_name, short_name, width};
@@ -94,9 +94,9 @@ impl Text<'_> {
 
     fn rows(&self, thread: &Thread, blamed: Option<usize>) -> Vec<Row> {
         let frames = &thread.frames;
-        let in_cycle = |index| {
-            thread.cycles.iter().any(|cycle| (cycle.start..cycle.start.saturating_add(cycle.length)).contains(&index))
-        };
+        let by_end: BTreeMap<_, _> =
+            thread.cycles.iter().rev().map(|it| (it.start.saturating_add(it.length), it)).collect();
+        let in_cycle = |index: usize| by_end.range(index + 1..).next().is_some_and(|(_, cycle)| cycle.start <= index);
         let after_gap = |index| thread.gap.as_ref().filter(|gap| gap.start == index);
         let has_program = frames.iter().any(|frame| frame.role == Role::Program);
         let is_plumbing =
@@ -126,7 +126,7 @@ impl Text<'_> {
                 _ => rows.push(folded(&frames[index..=last])),
             }
             index = last + 1;
-            if let Some(cycle) = thread.cycles.iter().find(|cycle| cycle.start.saturating_add(cycle.length) == index) {
+            if let Some(cycle) = by_end.get(&index) {
                 let frames = match cycle.length {
                     1 => format!("frame {} occurs", cycle.start),
                     _ => format!("frames {} to {last} occur", cycle.start),

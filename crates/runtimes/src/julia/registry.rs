@@ -122,7 +122,7 @@ impl Registry {
         let buckets = images.field(&["Buckets"])?.target(memory)?;
         let (count, size) = (images.field(&["NumBuckets"])?.number(memory)?, buckets.ty.size()?);
         let bucket = (0..count.min(MOST_IMAGES))
-            .map(|index| buckets.address.wrapping_add(index * size))
+            .map(|index| buckets.address.wrapping_add(index.wrapping_mul(size)))
             .find(|&at| memory.integer(at, 8) == Some(base))?;
         let image = Typed { address: bucket, ..buckets }.field(&["second"])?;
         let table = image.field(&["fptrs"])?;

@@ -20,6 +20,7 @@ pub(super) fn unit_of(space: &AddressSpace, library: &str, functions: &[&str]) -
 /// The offset and type of the field with one of these names, in `ty` itself or in a base of it.
 pub(super) fn field(ty: &Type, names: &[&str]) -> Option<(u64, Type)> {
     const DEEPEST_BASE: usize = 8;
+    const MOST_BASES: usize = 64;
     let mut owners = vec![(0, ty.clone())];
     for _ in 0..DEEPEST_BASE {
         let members = owners
@@ -31,7 +32,7 @@ pub(super) fn field(ty: &Type, names: &[&str]) -> Option<(u64, Type)> {
         {
             return Some((offset, member.ty));
         }
-        owners = bases.into_iter().map(|(offset, base)| (offset, base.ty)).collect();
+        owners = bases.into_iter().take(MOST_BASES).map(|(offset, base)| (offset, base.ty)).collect();
     }
     None
 }

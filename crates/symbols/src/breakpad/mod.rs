@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use dump::Bytes;
 use rustc_hash::FxHashMap;
 
+use crate::limits::{DEEPEST_INLINING, LONGEST_NAME};
 use crate::{Location, Symbol};
 
 pub(crate) struct SymbolFile {
@@ -104,7 +105,8 @@ impl SymbolFile {
     }
 
     fn lines(&self, offset: usize) -> impl Iterator<Item = std::borrow::Cow<'_, str>> {
-        self.bytes[offset..].split(|&byte| byte == b'\n').map(|line| String::from_utf8_lossy(line.trim_ascii_end()))
+        let lines = self.bytes[offset..].split(|&byte| byte == b'\n');
+        lines.map(|line| String::from_utf8_lossy(line[..line.len().min(LONGEST_NAME)].trim_ascii_end()))
     }
 
     /// The last of a record's `count` fields.
@@ -143,7 +145,7 @@ impl SymbolFile {
             let covers = |pair: &[&str]| range(&mut pair.iter().copied()).is_some_and(|range| range.contains(&address));
             match words[..] {
                 ["INLINE", depth, line, file, origin, ref ranges @ ..]
-                    if ranges.len() % 2 == 0 && ranges.chunks(2).any(covers) =>
+                    if calls.len() < DEEPEST_INLINING && ranges.len() % 2 == 0 && ranges.chunks(2).any(covers) =>
                 {
                     calls.push((depth.parse::<u32>().ok(), place(line, file), named(&self.inline_origins, origin)));
                 }

@@ -8,6 +8,7 @@ use super::lines::Lines;
 use super::split::SplitFiles;
 use super::{RangeIndex, Scope};
 use crate::Location;
+use crate::limits::DEEPEST_INLINING;
 
 pub(super) struct CodeUnit {
     /// Has the line table.
@@ -52,7 +53,7 @@ impl CodeUnit {
     fn descend(&self, function: &Die, address: u64, scopes: &mut Vec<Scope>) -> Option<()> {
         let mut cursor = self.full.raw.entries_at_offset(function.raw.offset()).ok()?;
         cursor.next_entry().ok()?;
-        while cursor.current()?.has_children() && cursor.next_entry().ok()? {
+        while scopes.len() < DEEPEST_INLINING && cursor.current()?.has_children() && cursor.next_entry().ok()? {
             let inner = loop {
                 let entry = cursor.current()?;
                 if matches!(entry.tag(), gimli::DW_TAG_inlined_subroutine | gimli::DW_TAG_lexical_block) {

@@ -211,7 +211,8 @@ impl Unit {
     }
 
     pub fn text(&self, value: AttributeValue<Reader>) -> Option<String> {
-        Some(String::from_utf8_lossy(&self.dwarf.attr_string(&self.raw, value).ok()?).into_owned())
+        let bytes: &[u8] = &self.dwarf.attr_string(&self.raw, value).ok()?;
+        Some(String::from_utf8_lossy(&bytes[..bytes.len().min(crate::limits::LONGEST_NAME)]).into_owned())
     }
 
     /// Visits every entry whose tag and depth are wanted. Skipping the others' attributes is what makes it fast.

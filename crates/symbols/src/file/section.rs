@@ -6,6 +6,8 @@ use std::sync::{Mutex, PoisonError};
 
 use dump::Bytes;
 
+use crate::limits::most_inflated;
+
 /// The most that one section may inflate to.
 const LARGEST: u64 = 16 << 30;
 /// Inflating less than this at a time would only add copies.
@@ -34,7 +36,7 @@ enum Rest {
 
 impl Section {
     pub fn new(name: String, addresses: Range<u64>, is_code: bool, stored: Bytes, inflated_size: Option<u64>) -> Self {
-        let size = inflated_size.map_or(stored.len() as u64, |size| size.min(LARGEST));
+        let size = inflated_size.map_or(stored.len() as u64, |size| size.min(LARGEST).min(most_inflated(stored.len())));
         let contents = match inflated_size {
             Some(_) => Contents { ready: Bytes::default(), rest: Rest::Compressed(stored) },
             None => Contents { ready: stored, rest: Rest::Nothing },
@@ -60,9 +62,12 @@ impl Section {
             // Readers keep the old buffer alive, so grow by enough that the copies stay in proportion.
             let wanted = end.saturating_add(SMALLEST_STEP).max(length + length / 2).min(self.size);
             let mut grown = Vec::new();
-            let has_room = grown.try_reserve_exact(wanted as usize).is_ok();
+            if grown.try_reserve_exact(wanted as usize).is_err() {
+                return ready.clone();
+            }
             grown.extend_from_slice(ready);
-            if !has_room || decoder.take(wanted - length).read_to_end(&mut grown).is_err() || wanted == self.size {
+            let _ = decoder.take(wanted - length).read_to_end(&mut grown);
+            if (grown.len() as u64) < wanted || wanted == self.size {
                 *rest = Rest::Nothing;
             }
             *ready = grown.into();

@@ -60,8 +60,10 @@ impl Debugger {
     /// The debugger removes the scripts once it has read them, so that it can replace this process.
     pub fn launch(self) -> Result<Launch, String> {
         let program = self.installed()?;
-        let unpacked =
-            tempfile::tempdir().and_then(|scripts| super::scripts::write_to(scripts.path()).map(|()| scripts));
+        let mut folder = tempfile::Builder::new();
+        #[cfg(unix)]
+        folder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        let unpacked = folder.tempdir().and_then(|scripts| super::scripts::write_to(scripts.path()).map(|()| scripts));
         let scripts = unpacked.map_err(|error| format!("cannot write the plugin to the temporary folder: {error}"))?;
         let (flag, python) = if self == Debugger::Gdb { ("-iex", "python") } else { ("-O", "script") };
         let removal = format!("{python} import shutil; shutil.rmtree(\"{}\")", scripts.path().display());

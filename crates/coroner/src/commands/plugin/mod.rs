@@ -7,4 +7,4 @@ mod serve;
 
 pub(super) use debugger::{Debugger, become_it, is_plain_for_lldb, on_path};
 pub(super) use scripts::install;
-pub(super) use serve::serve;
+pub use serve::serve;

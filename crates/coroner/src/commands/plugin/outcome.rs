@@ -44,7 +44,7 @@ impl Place {
             thread: thread.id,
             lowest_pc: pc,
             // gdb puts a function that left by a jump after that jump.
-            highest_pc: pc + if blamed.found_by == FoundBy::TailCall { LONGEST_INSTRUCTION } else { 0 },
+            highest_pc: pc.saturating_add(if blamed.found_by == FoundBy::TailCall { LONGEST_INSTRUCTION } else { 0 }),
             earlier: inside.iter().filter(|frame| !frame.inlined && frame.address == blamed.address).count(),
             inline_depth: outside.iter().take_while(|frame| frame.inlined).count(),
             deepest: inside.len() + SPARE_FRAMES,

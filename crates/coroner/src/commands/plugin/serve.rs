@@ -1,6 +1,6 @@
 //! One `analyze` command that was typed in a debugger. The plugin is at the other end of stdin and stdout.
 
-use std::io::{self, BufReader, Write};
+use std::io::{self, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 
 use clap::{Parser, Subcommand};
@@ -65,13 +65,11 @@ enum Command {
     Stopped,
 }
 
-pub fn serve() -> io::Result<()> {
-    writeln!(io::stdout(), "coroner plugin protocol {PROTOCOL}")?;
-    let mut line = String::new();
-    io::stdin().read_line(&mut line)?;
-    let request: Request = serde_json::from_str(&line)?;
-    let session =
-        Session { connection: Connection::new(BufReader::new(io::stdin()), io::stdout()), colour: request.colour };
+/// Carries out one command for the plugin at the other end of these streams.
+pub fn serve(answers: impl Read + Send + 'static, questions: impl Write + Send + 'static) -> io::Result<()> {
+    let connection = Connection::new(BufReader::new(answers), questions);
+    let request: Request = connection.exchange(&format!("coroner plugin protocol {PROTOCOL}"))?;
+    let session = Session { connection, colour: request.colour };
     let outcome = match Typed::try_parse_from(request.words) {
         Ok(typed) => session.carry_out(typed),
         Err(help) if !help.use_stderr() => Ok(Outcome { text: help.to_string(), ..Outcome::default() }),
@@ -82,7 +80,7 @@ pub fn serve() -> io::Result<()> {
         }
     };
     let failed = |error: String| Outcome { error: Some(report::printable(&error).into()), ..Outcome::default() };
-    writeln!(io::stdout(), "{}", serde_json::to_string(&outcome.unwrap_or_else(failed))?)
+    session.connection.tell(&serde_json::to_string(&outcome.unwrap_or_else(failed))?)
 }
 
 struct Session {
@@ -164,6 +162,5 @@ fn export(report: &Report, file: &Path) -> Result<(), String> {
     if file.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() > 0) && saved::reports(file).is_err() {
         return Err("this file is not a report, so it was not replaced; choose another name".into());
     }
-    let json = serde_json::to_string(report).map_err(|error| error.to_string())?;
-    std::fs::write(file, json + "\n").map_err(|error| format!("cannot write it: {error}"))
+    std::fs::write(file, report::json(report) + "\n").map_err(|error| format!("cannot write it: {error}"))
 }

@@ -12,7 +12,11 @@ pub(crate) fn from_memory(memory: &dyn Memory, base: u64) -> Option<ObjectFile> 
     let mut code = headers.loads().filter(|segment| segment.is_executable && segment.file_size > 0);
     let is_saved = |address: u64| memory.integer(address.wrapping_add(bias), 1).is_some();
     let size = headers.loads().map(|segment| segment.offset.saturating_add(segment.file_size)).max()?;
-    if size > LARGEST_IMAGE || !code.all(|segment| is_saved(segment.file_addresses().end - 1)) {
+    let total = headers.loads().fold(0, |total, segment| segment.file_size.saturating_add(total));
+    if size.max(total) > LARGEST_IMAGE
+        || !code.all(|segment| is_saved(segment.file_addresses().end - 1))
+        || !dump::has_room(size as usize)
+    {
         return None;
     }
     let mut image = vec![0; size as usize];

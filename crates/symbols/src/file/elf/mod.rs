@@ -17,6 +17,10 @@ pub use generated::code_ranges;
 pub(crate) use generated::generated;
 pub(super) use in_memory::from_memory;
 
+/// A linker writes about a dozen.
+const MOST_SEGMENTS: u16 = 1024;
+const LONGEST_SECTION_NAME: usize = 256;
+
 pub(super) fn parse(bytes: Bytes) -> Option<ObjectFile> {
     let contents = (0, &*bytes);
     let headers = headers(&contents, 0)?;
@@ -40,7 +44,7 @@ pub(super) fn headers(memory: &dyn Memory, start: u64) -> Option<Headers> {
 fn headers_of_class<Elf: FileHeader<Endian = LE>>(memory: &dyn Memory, start: u64) -> Option<Headers> {
     let bytes = memory.bytes(start, size_of::<Elf>())?;
     let header = Elf::parse(&*bytes).ok().filter(|header| header.is_little_endian())?;
-    let table_size = usize::from(header.e_phnum(LE)) * size_of::<Elf::ProgramHeader>();
+    let table_size = usize::from(header.e_phnum(LE).min(MOST_SEGMENTS)) * size_of::<Elf::ProgramHeader>();
     let table = memory.bytes(start.checked_add(header.e_phoff(LE).into())?, table_size)?;
     let segment = |raw: &Elf::ProgramHeader| Segment {
         purpose: match raw.p_type(LE) {
@@ -79,8 +83,9 @@ fn sections<Header: FileHeader<Endian = LE>>(bytes: &Bytes) -> Option<Vec<Sectio
         let stored = section.compressed_file_range().ok()?;
         let is_loaded = flags.contains(elf::SHF_ALLOC) && !flags.contains(elf::SHF_TLS);
         let end = section.address().saturating_add(if is_loaded { section.size() } else { 0 });
+        let name = section.name().ok()?;
         Some(Section::new(
-            section.name().ok()?.replace(".zdebug_", ".debug_"),
+            name[..name.floor_char_boundary(LONGEST_SECTION_NAME)].replace(".zdebug_", ".debug_"),
             section.address()..end,
             flags.contains(elf::SHF_EXECINSTR),
             bytes.slice(stored.offset, stored.compressed_size),

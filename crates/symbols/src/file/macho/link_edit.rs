@@ -49,7 +49,8 @@ impl Entry<'_> {
 pub(super) fn own_names(memory: &dyn Memory, table: u64, symbols: &mut Bytes) -> Bytes {
     let (mut names, mut moved) = (vec![0], symbols.to_vec());
     for symbol in moved.chunks_exact_mut(NLIST_SIZE) {
-        let name = memory.c_string(table.wrapping_add(little_endian(&symbol[..4])), LONGEST_NAME).unwrap_or_default();
+        let longest = (super::LARGEST_TABLE as usize).saturating_sub(names.len()).min(LONGEST_NAME);
+        let name = memory.c_string(table.wrapping_add(little_endian(&symbol[..4])), longest).unwrap_or_default();
         symbol[..4].copy_from_slice(&(names.len() as u32).to_le_bytes());
         names.extend(name.into_iter().chain([0]));
     }
@@ -123,9 +124,9 @@ impl LinkEdit {
         // Local variables may have been stripped from between two that are exported.
         let is_whole = self.entries().any(|entry| entry.kind & 0xe0 != 0 || (entry.is_defined() && !entry.is_global()));
         let mut table = vec![0; 24];
-        for (index, entry) in defined.iter().enumerate() {
+        for entry in &defined {
             let Some(section) = file.section_at(entry.value) else { continue };
-            let next = defined[index..].iter().map(|later| later.value).find(|&later| later > entry.value);
+            let next = defined.get(defined.partition_point(|it| it.value <= entry.value)).map(|later| later.value);
             let limit = match self.function_extent(file, entry.value) {
                 Some(function) => function.end,
                 None if section.is_code || is_whole => section.addresses.end,

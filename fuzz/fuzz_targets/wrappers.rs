@@ -1,0 +1,4 @@
+//! Compression and apport reports.
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| coroner_fuzz::dump(input));
