@@ -1,4 +1,7 @@
 //! Logs of Julia, rustc, cargo, GDB and LLDB, alone and joined to a core.
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| { coroner_fuzz::dump(input); coroner_fuzz::joined_log(input); });
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    coroner_fuzz::dump(input);
+    coroner_fuzz::joined_log(input);
+});

@@ -70,8 +70,8 @@ pub(crate) fn judge(scene: &Scene, fault: &Fault) -> Verdict {
         (Signal::Arithmetic, _, Some(Symptom::Divide(_))) => of(Kind::DivideOverflow),
         (Signal::Arithmetic, Cause::IntegerDivision, _) => of(Kind::DivideByZero),
         (Signal::Arithmetic, ..) => of(Kind::Unknown),
-        (_, _, Some(Symptom::Fetch)) => {
-            bad_transfer(scene, scene.stack.frames[*frame].address, sender_of_control(scene, *frame))
+        (_, _, Some(Symptom::Fetch)) if let Some(at) = scene.stack.frames.get(*frame) => {
+            bad_transfer(scene, at.address, sender_of_control(scene, *frame))
         }
         (_, _, Some(Symptom::Transfer(target))) => {
             bad_transfer(scene, *target, instruction.clone().map(|sender| (*frame, sender)))

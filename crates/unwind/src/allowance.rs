@@ -4,12 +4,12 @@
 pub(crate) struct Allowance(usize);
 
 /// What one frame counts for.
-pub(crate) const FRAME: usize = 8;
+pub(crate) const FRAME: usize = 2;
 
 impl Allowance {
     /// A 1 GiB stack of the smallest frames.
     pub const FIRST_THREAD: Allowance = Allowance(FRAME << 26);
-    pub const OTHER_THREADS: Allowance = Allowance(FRAME << 24);
+    pub const OTHER_THREADS: Allowance = Allowance(FRAME << 25);
 
     /// Whether there was enough.
     pub fn spend(&mut self, work: usize) -> bool {

@@ -86,7 +86,7 @@ impl<'a> Walker<'a> {
         let walk = minidump_unwind::walk_stack(0, count, &mut walked, memory, &self.modules, &system, self);
         // Our symbols are at hand, so it waits only where `walk_frame` wants it to stop.
         let is_cut = Box::pin(walk).as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending();
-        let is_cut = !allowance.spend(size / 64 + walked.frames.len() * WORK_A_FRAME) || is_cut;
+        let is_cut = !allowance.spend(size / 256 + walked.frames.len() * WORK_A_FRAME) || is_cut;
 
         for (index, frame) in walked.frames.iter().enumerate() {
             let found_by = match frame.trust {

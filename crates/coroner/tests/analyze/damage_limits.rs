@@ -41,7 +41,9 @@ fn sample_core() -> Vec<u8> {
 
 #[test]
 fn a_compressed_core_may_be_larger_than_memory() {
-    let report = reported(&holding(zstd(20, &sample_core(), 8192)));
+    // The unpacked file is mapped, which takes addresses and no memory.
+    let json = holding(zstd(20, &sample_core(), 4096)).run("ulimit -d 262144; $ANALYZE --json core");
+    let report: Report = serde_json::from_str(&json).unwrap();
     check!(report, report.crash.kind == Kind::NullDereference, !warns(&report, "damaged-dump"));
 }
 
@@ -126,7 +128,7 @@ fn unwind_rules_that_never_end() {
         );
         let Some(workshop) = Workshop::after(&["yaml2obj-19", "python3"], &script) else { return };
         let report = reported(&workshop);
-        check!(report, (1000..200_000).contains(&report.threads[0].frame_count), report.threads[0].stopped.is_some());
+        check!(report, (1000..1 << 19).contains(&report.threads[0].frame_count), report.threads[0].stopped.is_some());
     }
 }
 
@@ -142,6 +144,20 @@ fn logs_that_would_be_read_again_and_again() {
     ] {
         let log = "[1] signal 11 (1): Segmentation fault\nAllocations: 1\n".to_owned() + &log;
         assert_eq!(reported(&holding(log)).crash.signal.as_deref(), Some("SIGSEGV"));
+    }
+}
+
+#[test]
+fn a_fault_in_a_thread_without_frames() {
+    let log = "* thread #1, stop reason = EXC_BAD_ACCESS (code=1, address=0x0)\n->  0x1000 <+4>: ldr x9, [x8]\n";
+    let state = json!({"rip": {"value": 8}, "rsp": {"value": STACK}});
+    let ips = json!({
+        "cpuType": "X86-64", "exception": {"type": "EXC_BAD_ACCESS", "rawCodes": [1, 8]},
+        "threads": [{"triggered": true, "threadState": state, "originalLength": 3}],
+    });
+    for input in [log.to_owned(), ips.to_string()] {
+        let report = reported(&holding(input));
+        check!(report, frames(&report).is_empty(), report.crash.exception.as_deref() == Some("EXC_BAD_ACCESS"));
     }
 }
 

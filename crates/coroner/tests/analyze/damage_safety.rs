@@ -43,8 +43,8 @@ fn only_regular_files_are_opened() {
     let Some(workshop) = Workshop::after(&["strace"], script) else { return };
     let opened = workshop.run("cat opened");
     assert!(opened.contains("whole/shop\""), "{opened}");
-    for path in ["\"shop", "shop.c", "/dev/zero", "/proc/version", "/sys/kernel/notes"] {
-        assert!(!opened.contains(path), "{path} in {opened}");
+    for path in ["\"shop", "shop.sym", "shop.debug", "shop.c", "/dev/zero", "/proc/version", "/sys/kernel/notes"] {
+        assert!(!opened.contains(&format!("{path}\"")), "{path} in {opened}");
     }
     let report = workshop.analyze("core", Options::default());
     check!(report, report.crash.kind == Kind::NullDereference);

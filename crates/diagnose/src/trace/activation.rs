@@ -32,7 +32,7 @@ pub(crate) struct Activation {
 impl Activation {
     pub fn of_frame(scene: &Scene, frame: usize) -> Option<Activation> {
         let Scene { space, stack, .. } = *scene;
-        let (at, state) = (stack.frames[frame], stack.state(frame)?);
+        let (at, state) = (*stack.frames.get(frame)?, stack.state(frame)?);
         let called = stack.call(space, frame + 1).and_then(|(_, target)| target);
         let entries =
             [called, space.function_entry(at.site()), space.function_extent(at.site()).map(|extent| extent.start)];

@@ -148,11 +148,13 @@ impl cpu::Memory for Nothing {
     }
 }
 
+type ByLabels = HashMap<Vec<Label>, u64>;
+
 /// Gives each frame an address, and each library the range that its frames lie in.
 #[derive(Default)]
 struct Places {
     /// For each library, the number of its run. Equal frames share a stand-in, so that recursion folds.
-    stand_ins: BTreeMap<Option<String>, (u64, HashMap<Vec<Label>, u64>)>,
+    stand_ins: BTreeMap<Option<String>, (u64, ByLabels)>,
     /// For each library, its real addresses and its base.
     extents: BTreeMap<String, (Range<u64>, Option<u64>)>,
 }

@@ -2,8 +2,7 @@
 //!
 //! The encodings are those of `mach-o/compact_unwind_encoding.h`.
 
-use cpu::{Cpu, Memory, Reg};
-use macho_unwind_info::UnwindInfo;
+use cpu::{Cpu, Memory, Reg, little_endian};
 use macho_unwind_info::opcodes::{OpcodeX86_64, RegisterNameX86_64};
 
 use crate::cfi::{Cfa, Recovery, Row};
@@ -17,16 +16,47 @@ pub(crate) enum Encoding {
 
 pub(crate) fn lookup(file: &ObjectFile, cpu: &Cpu, address: u64) -> Option<Encoding> {
     let (table, base) = (file.section("__unwind_info")?.all(), file.headers.extent.start);
-    let function = UnwindInfo::parse(&table).ok()?.lookup(u32::try_from(address.checked_sub(base)?).ok()?).ok()??;
+    let (start, opcode) = function_at(&table, address.checked_sub(base)?)?;
+    let start = base.wrapping_add(start);
     // The linker gives stubs no entry, so that the last function's would cover them.
-    file.section_range(address)
-        .filter(|section| section.contains(&base.wrapping_add(function.start_address.into())))?;
+    file.section_range(address).filter(|section| section.contains(&start))?;
     let immediate = |offset: u8| {
-        let address = base.wrapping_add(function.start_address.into()).wrapping_add(offset.into());
+        let address = start.wrapping_add(offset.into());
         let (segment, bytes) = file.segment_at(address)?;
         (segment.address, &*bytes).integer(address, 4)
     };
-    if cpu.link.is_some() { arm64(cpu, function.opcode) } else { x86_64(cpu, function.opcode, immediate) }
+    if cpu.link.is_some() { arm64(cpu, opcode) } else { x86_64(cpu, opcode, immediate) }
+}
+
+/// The start and the opcode of the function at `offset`. The crate's own search panics on a damaged table.
+fn function_at(table: &[u8], offset: u64) -> Option<(u64, u32)> {
+    const REGULAR: u64 = 2;
+    const COMPRESSED: u64 = 3;
+    /// The records whose offset from `owner` and whose count are two fields of `width` bytes at `field`.
+    fn records<const SIZE: usize>(owner: &[u8], field: u64, width: u8) -> Option<&[[u8; SIZE]]> {
+        let number = |at: u64| Some((0, owner).integer(at, width)? as usize);
+        owner.get(number(field)?..)?.as_chunks().0.get(..number(field + u64::from(width))?)
+    }
+    let pages = records::<12>(table, 20, 4)?;
+    // The last page only marks the end.
+    let after =
+        Some(pages.partition_point(|page| little_endian(&page[..4]) <= offset)).filter(|&it| it < pages.len())?;
+    let entry = pages[..after].last()?;
+    let (first, page) = (little_endian(&entry[..4]), table.get(little_endian(&entry[4..8]) as usize..)?);
+    match (0, page).integer(0, 4)? {
+        REGULAR => {
+            let functions = records::<8>(page, 4, 2)?;
+            let function = functions[..functions.partition_point(|it| little_endian(&it[..4]) <= offset)].last()?;
+            Some((little_endian(&function[..4]), little_endian(&function[4..]) as u32))
+        }
+        COMPRESSED => {
+            let (functions, start) = (records::<4>(page, 4, 2)?, |it: &[u8; 4]| first + little_endian(&it[..3]));
+            let function = functions[..functions.partition_point(|it| start(it) <= offset)].last()?;
+            let mut opcodes = records(table, 4, 4)?.iter().chain(records(page, 8, 2).unwrap_or_default());
+            Some((start(function), u32::from_le_bytes(*opcodes.nth(function[3].into())?)))
+        }
+        _ => None,
+    }
 }
 
 fn row(cfa: Cfa, return_address: Reg, saved: impl Iterator<Item = (Reg, i64)>) -> Option<Encoding> {
@@ -80,5 +110,25 @@ fn x86_64(cpu: &Cpu, opcode: u32, immediate: impl Fn(u8) -> Option<u64>) -> Opti
         }
         OpcodeX86_64::Dwarf { eh_frame_fde } => Some(Encoding::Dwarf(eh_frame_fde as usize)),
         _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::function_at;
+
+    /// One common opcode, and one page for the addresses from 0x100 to 0x200.
+    fn table(page: &[u32]) -> Vec<u8> {
+        let start = [1, 28, 1, 0, 0, 32, 2, 0xc0, 0x100, 56, 0, 0x200, 0, 0];
+        start.iter().chain(page).flat_map(|word| word.to_le_bytes()).collect()
+    }
+
+    #[test]
+    fn both_kinds_of_page_and_an_opcode_that_is_not_there() {
+        let regular = table(&[2, 2 << 16 | 8, 0x100, 0xa, 0x140, 0xb]);
+        let compressed = table(&[3, 3 << 16 | 12, 1 << 16 | 24, 0, 1 << 24 | 0x40, 14 << 24 | 0x80, 0xd]);
+        let found = |table: &[u8]| [0xff, 0x100, 0x17f, 0x180, 0x200].map(|offset| function_at(table, offset));
+        assert_eq!(found(&regular), [None, Some((0x100, 0xa)), Some((0x140, 0xb)), Some((0x140, 0xb)), None]);
+        assert_eq!(found(&compressed), [None, Some((0x100, 0xc0)), Some((0x140, 0xd)), None, None]);
     }
 }
