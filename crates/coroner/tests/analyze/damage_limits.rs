@@ -120,6 +120,15 @@ fn threads_that_share_one_deep_stack() {
 }
 
 #[test]
+fn a_deep_stack_that_is_scanned_for_every_frame() {
+    // `call rax`, and nothing but its return address.
+    let (code, stack) = (b"\xff\xd0\xcc", packed(&[(CODE + 2, 8)]).repeat(1 << 20));
+    let threads = [thread_note(CODE, 0), thread_note(CODE + 2, STACK)].concat();
+    let report = reported(&holding(elf_core(&threads, 1, code, &stack)));
+    assert_eq!(report.threads[1].stopped.as_deref(), Some("the limit on frames was reached"));
+}
+
+#[test]
 fn unwind_rules_that_never_end() {
     for machine in ["windows", "linux"] {
         let script = format!(
