@@ -1,12 +1,15 @@
 //! The lines around a crash, without what a CI system, a terminal or a quotation has put on each.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::ops::Range;
 
 use super::pattern;
 
-/// A longer line is cut. A command line of rustc can take tens of kilobytes.
+/// A longer line is broken. A command line of rustc can take tens of kilobytes.
 const LONGEST_LINE: usize = 256 << 10;
+/// It is compared with every line.
+const LONGEST_PREFIX: usize = 1024;
 
 // A pasted log has often lost its escape characters, or shows them. Buildkite's timestamps are escapes too.
 pattern!(
@@ -18,10 +21,31 @@ pattern!(
 
 /// Without escapes and stray NULs, and with the plain spaces that a web page had made non-breaking.
 pub(crate) fn plain(text: &str) -> Cow<'_, str> {
-    match ESCAPE.replace_all(text, "") {
+    with_short_lines(match ESCAPE.replace_all(text, "") {
         text if text.contains('\u{a0}') => text.replace('\u{a0}', " ").into(),
         text => text,
+    })
+}
+
+/// No line may be so long that searching it again and again would take long.
+fn with_short_lines(text: Cow<'_, str>) -> Cow<'_, str> {
+    let (mut pieces, mut start, mut line) = (Vec::new(), 0, 0);
+    while text.len() - line > LONGEST_LINE {
+        let end = text.floor_char_boundary(line + LONGEST_LINE);
+        line = match memchr::memrchr2(b'\n', b'\r', &text.as_bytes()[line..end]) {
+            Some(last) => line + last + 1,
+            None => {
+                pieces.push(&text[std::mem::replace(&mut start, end)..end]);
+                end
+            }
+        };
     }
+    if pieces.is_empty() {
+        return text;
+    }
+    pieces.push(&text[start..]);
+    // This leaves the numbers of the lines as they were.
+    pieces.join("\r").into()
 }
 
 /// Whether someone has written this in place of the lines that they left out.
@@ -36,7 +60,9 @@ pub(super) fn is_fence(line: &str) -> bool {
 /// Iterates over the lines after a header.
 #[derive(Clone)]
 pub(super) struct Excerpt<'a> {
-    pub whole: &'a str,
+    whole: &'a str,
+    /// How many bytes all excerpts of the text have gone through.
+    work: &'a Cell<usize>,
     /// From the end of the last crash to the header's line.
     before: &'a str,
     /// What stands before the header on its line. It shows what stands before the others.
@@ -45,10 +71,11 @@ pub(super) struct Excerpt<'a> {
 }
 
 impl<'a> Excerpt<'a> {
-    pub fn around(whole: &'a str, header: Range<usize>, earliest: usize) -> Self {
+    pub fn around(whole: &'a str, header: Range<usize>, earliest: usize, work: &'a Cell<usize>) -> Self {
         let start = whole[..header.start].rfind(['\n', '\r']).map_or(0, |at| at + 1);
         let rest = whole[header.end..].split_once(['\n', '\r']).map_or("", |(_, rest)| rest);
-        Excerpt { whole, before: &whole[earliest.min(start)..start], prefix: &whole[start..header.start], rest }
+        let prefix = crate::limits::cut(&whole[start..header.start], LONGEST_PREFIX);
+        Excerpt { whole, work, before: &whole[earliest.min(start)..start], prefix, rest }
     }
 
     /// How far the text has been read.
@@ -83,8 +110,9 @@ impl<'a> Excerpt<'a> {
             }
             Some(line)
         };
-        let mut line = &line[..line.floor_char_boundary(LONGEST_LINE)];
-        for (index, word) in self.prefix.split_whitespace().enumerate() {
+        self.work.update(|work| work + line.len() + 1);
+        let mut line = line.trim();
+        for (index, word) in self.prefix.split_whitespace().take(line.len()).enumerate() {
             let Some(rest) = without(word, line) else { break };
             // A time has several numbers, and a line's own number comes first.
             let is_label = index > 0

@@ -6,6 +6,8 @@ use std::sync::{Mutex, PoisonError};
 
 use dump::{Bytes, Growing};
 
+use crate::limits::most_inflated;
+
 /// The most that one section may inflate to.
 const LARGEST: u64 = 16 << 30;
 /// The decoder is fast only with room to write in.
@@ -30,7 +32,7 @@ enum Contents {
 
 impl Section {
     pub fn new(name: String, addresses: Range<u64>, is_code: bool, stored: Bytes, inflated_size: Option<u64>) -> Self {
-        let size = inflated_size.map_or(stored.len() as u64, |size| size.min(LARGEST));
+        let size = inflated_size.map_or(stored.len() as u64, |size| size.min(LARGEST).min(most_inflated(stored.len())));
         let contents = if inflated_size.is_some() { Contents::Compressed(stored) } else { Contents::Whole(stored) };
         Section {
             name,
@@ -50,7 +52,7 @@ impl Section {
     pub fn through(&self, end: u64) -> Bytes {
         let contents = &mut *self.contents.lock().unwrap_or_else(PoisonError::into_inner);
         if let Contents::Compressed(stored) = contents {
-            let parts = Growing::new(self.size as usize).ok().zip(decoder(stored));
+            let parts = usize::try_from(self.size).ok().and_then(|size| Growing::new(size).ok()).zip(decoder(stored));
             *contents = parts
                 .map_or(Contents::Whole(Bytes::default()), |(buffer, decoder)| Contents::Inflating(buffer, decoder));
         }
