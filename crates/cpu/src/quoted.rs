@@ -11,6 +11,8 @@ pub struct Quoted {
     pub text: String,
     /// Its access to memory, if it makes just one.
     pub access: Option<QuotedAccess>,
+    /// Whether it writes to the stack besides.
+    pub pushes: bool,
 }
 
 /// An access to `base + offset`.

@@ -44,9 +44,9 @@ pub(crate) fn refine(scene: &Scene, fault: &Fault, verdict: Verdict) -> Verdict 
 /// The register that the marked instruction went through.
 pub(crate) fn culprit(scene: &Scene, fault: &Fault, verdict: &Verdict) -> Option<Finding> {
     let (access, address) = (access(scene, fault)?, verdict.address.filter(|_| verdict.kind != Kind::StackOverflow)?);
-    let Quoted { cpu, text, .. } = &quoted(scene)?.1;
-    // These write to the stack as well, and that may be what faulted.
-    let is_only_access = address < NULL_PAGE || !(text.starts_with("call") || text.starts_with("push"));
+    let Quoted { cpu, pushes, .. } = &quoted(scene)?.1;
+    // A write to the stack may be what faulted.
+    let is_only_access = address < NULL_PAGE || !pushes;
     let register = cpu.register_name(access.base.filter(|_| is_only_access)?);
     let value = access.offset.map(|offset| address.wrapping_sub(offset as u64));
     Some(Finding {

@@ -31,7 +31,7 @@ pub use elf_core::{CoreImage, NT_ARM_PAC_MASK, Siginfo, ThreadImage, cpu_of_elf}
 pub use environment::Environment;
 pub use error::{Error, Warning};
 pub use images::{Image, Label, ListedFrame};
-pub use input::{Input, decompress};
+pub use input::{Format, Input, decompress, starts_as_dump};
 pub use limits::has_room;
 pub use log::Log;
 pub use macho_core::{cpu_of_macho, macho_header};

@@ -28,7 +28,7 @@ impl Sighting {
         let runtime = &report.runtime;
         let rustc = runtime.rustc.as_ref().and_then(|rustc| Some(format!("rustc {}", rustc.version.as_ref()?)));
         let julia = runtime.julia.as_ref().and_then(|julia| Some(format!("julia {}", julia.version.as_ref()?)));
-        let main = report.modules.iter().find(|module| Some(&module.path) == report.process.executable.as_ref());
+        let main = report.main_module();
         let id = main.and_then(|main| Some(main.id.as_ref()?.chars().take(ID_DIGITS).collect()));
         let is_named = report.crash.culprit.as_ref().is_some_and(|culprit| culprit.expression.is_some());
         Sighting {

@@ -19,7 +19,7 @@ pub use json::{json, write_json};
 pub use markdown::Markdown;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-pub use signature::{asserted, signature};
+pub use signature::{asserted, julia_function, signature};
 pub use text::{Part, Text, clipped, printable, short_name};
 pub use thread::{Cycle, Frame, Gap, Thread, Variable};
 pub use vocabulary::{Access, FoundBy, Kind, Role, Symbols};
@@ -142,6 +142,10 @@ impl Report {
     /// The thread that crashed.
     pub fn crashed_thread(&self) -> Option<&Thread> {
         self.threads.iter().find(|thread| Some(thread.id) == self.crash.thread_id)
+    }
+
+    fn main_module(&self) -> Option<&Module> {
+        self.modules.iter().find(|module| Some(&module.path) == self.process.executable.as_ref())
     }
 
     /// The frame to blame.

@@ -90,15 +90,24 @@ pub fn join(space: &AddressSpace, stack: &Stack, log: &Dump) -> Option<Vec<Liste
 }
 
 fn is_method(frame: &ListedFrame) -> bool {
+    const NATIVE: [&str; 9] = [".c", ".h", ".cc", ".cpp", ".hpp", ".inc", ".rs", ".s", ".S"];
+    // A method's file need not end in `.jl`: it may be `none` or `REPL[1]`.
     let file = frame.labels.last().and_then(|real| real.file.as_deref());
-    file.is_some_and(|file| ![".c", ".h", ".cpp", ".S"].iter().any(|ending| file.ends_with(ending)))
+    file.is_some_and(|file| !NATIVE.iter().any(|ending| file.ends_with(ending)))
 }
 
 /// The real function's own name. A log may leave out the namespace and the parameters.
 fn name(frame: &ListedFrame) -> Option<String> {
     let full = demangle(frame.labels.last()?.function.as_ref()?);
-    let unqualified = full.replace("(anonymous namespace)::", "").split(['(', '<']).next()?.rsplit("::").next()?.into();
-    Some(unqualified)
+    let mut depth = 0;
+    let is_outside = |character: &char| {
+        let step = i32::from("<(".contains(*character)) - i32::from(">)".contains(*character));
+        depth += step;
+        depth == 0 && step == 0
+    };
+    let path: String = full.chars().filter(is_outside).collect();
+    let own = path.rsplit("::").find(|part| !part.is_empty())?;
+    own.split(' ').rfind(|word| !["", "const", "volatile", "&", "&&"].contains(word)).map(String::from)
 }
 
 /// Julia prints a return address as it is, or less one.
@@ -109,4 +118,23 @@ fn is_same(ours: &ListedFrame, theirs: &ListedFrame) -> bool {
 fn named(ours: &ListedFrame, theirs: &ListedFrame) -> ListedFrame {
     let is_better = name(theirs).is_some() && (name(ours).is_none() || name(ours) == name(theirs));
     ListedFrame { labels: if is_better { theirs } else { ours }.labels.clone(), ..ours.clone() }
+}
+
+#[cfg(test)]
+mod tests {
+    use dump::{Label, ListedFrame};
+
+    #[test]
+    fn a_name_is_the_functions_own() {
+        for (full, own) in [
+            ("shop::Cart<int>::total(bool) const", Some("total")),
+            ("<shop::Cart as core::ops::Drop>::drop", Some("drop")),
+            ("long (anonymous namespace)::sum<int>(int)", Some("sum")),
+            ("shop::ship::<u8>", Some("ship")),
+            ("<unknown>", None),
+        ] {
+            let labels = vec![Label { function: Some(full.into()), ..Label::default() }];
+            assert_eq!(super::name(&ListedFrame { labels, ..ListedFrame::default() }).as_deref(), own);
+        }
+    }
 }

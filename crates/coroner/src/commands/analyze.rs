@@ -12,7 +12,7 @@ use report::Part;
 use super::group::Group;
 use super::options::{Places, View};
 use super::plugin::{self, Debugger};
-use super::{examples, manual, newest};
+use super::{examples, manual, newest, progress};
 use crate::{Analyzer, Options, Report};
 
 /// Explains a crash from its core dump: what went wrong, which value caused it, and where that value came from.
@@ -174,9 +174,9 @@ impl Explain {
         let colour = AutoStream::choice(&io::stdout()) != ColorChoice::Never;
         let mut separator = "";
         let found = self.dumps.is_empty().then(|| newest::dump().inspect_err(|advice| fail(advice)).ok()).flatten();
-        let named = self.dumps.iter().map(|path| (path.clone(), crate::open(path)));
-        for (dump, input) in named.chain(found) {
-            let reports = analyzer.reports_in(&dump, input, self.log.as_deref());
+        for (dump, opened) in self.dumps.iter().map(|path| (path.clone(), None)).chain(found) {
+            let reports =
+                progress::reading(&dump, opened, |input| analyzer.reports_in(&dump, input, self.log.as_deref()));
             let reports = reports.inspect_err(|error| fail(error)).unwrap_or_default();
             for report in &reports {
                 if self.dumps.len().max(reports.len()) > 1 && !self.view.json {

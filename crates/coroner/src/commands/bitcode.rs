@@ -6,7 +6,7 @@ use std::io;
 use std::path::Path;
 use std::process::Stdio;
 
-use super::run::{self, SECONDS_TO_COMPILE};
+use super::catcher::{self, SECONDS_TO_COMPILE};
 use super::say;
 use crate::bundle::Bundle;
 
@@ -23,8 +23,9 @@ pub(super) fn save(rustc: &[OsString], bundle: &Bundle) {
 
 fn compile_again(rustc: &[OsString], bundle: &Bundle, unit: Option<&str>) -> io::Result<()> {
     let unit = unit.ok_or_else(|| io::Error::other("the crashed codegen unit is unknown"))?;
+    say("Running rustc again to save the unit's bitcode.");
     let scratch = tempfile::tempdir_in(&bundle.folder)?;
-    let mut command = run::command(&redirected(&expanded(rustc)?, scratch.path()));
+    let mut command = catcher::command(&redirected(&expanded(rustc)?, scratch.path()));
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     // This sees to it that the compiler does not outlive us.
     capture::watch(command, "only its files are wanted")?;

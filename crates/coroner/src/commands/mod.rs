@@ -5,6 +5,8 @@ mod afterwards;
 mod analyze;
 #[cfg(unix)]
 mod bitcode;
+#[cfg(unix)]
+mod catcher;
 mod examples;
 mod group;
 mod manual;

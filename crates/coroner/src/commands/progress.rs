@@ -1,8 +1,16 @@
 //! Long work, on the terminal's last lines. Nothing is drawn where stderr is not a terminal.
 
+use std::cell::LazyCell;
+use std::io::IsTerminal;
+use std::path::Path;
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
 
-use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{HumanBytes, MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+
+use crate::Opened;
 
 /// Downloads run beside each other, and beside a count of files.
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
@@ -42,5 +50,35 @@ pub(super) fn download(what: &str) -> Box<dyn Fn(u64, Option<u64>)> {
             bar.set_length(total);
         }
         bar.set_position(done);
+    })
+}
+
+/// Opens a dump, unless it has been `opened`, and analyses it. Only if that takes a while is anything drawn.
+pub(super) fn reading<T>(dump: &Path, opened: Option<Opened>, analyse: impl FnOnce(Opened) -> T) -> T {
+    const TICK: Duration = Duration::from_millis(500);
+    const OPENED: u64 = u64::MAX;
+    // Someone may be pasting into the same terminal.
+    if dump == "-" || !std::io::stderr().is_terminal() {
+        return analyse(opened.unwrap_or_else(|| crate::open(dump)));
+    }
+    let (streamed, (working, finished)) = (&AtomicU64::new(0), mpsc::channel::<()>());
+    let draw = move || {
+        let bar = LazyCell::new(|| shown(ProgressBar::no_length(), "analyze: {msg} ({elapsed})"));
+        let name = report::printable(&dump.file_name().unwrap_or_default().to_string_lossy()).into_owned();
+        let size = dump.metadata().map_or(0, |file| file.len());
+        while finished.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
+            bar.set_message(match streamed.load(Relaxed) {
+                OPENED => format!("analysing {name}"),
+                bytes if size == 0 => format!("reading {name} {}", HumanBytes(bytes)),
+                bytes => format!("unpacking {name} {}/{}", HumanBytes(bytes), HumanBytes(size)),
+            });
+        }
+    };
+    std::thread::scope(|scope| {
+        let _working = working;
+        let _ = std::thread::Builder::new().spawn_scoped(scope, draw);
+        let input = opened.unwrap_or_else(|| dump::Input::open_counting(dump, streamed));
+        streamed.store(OPENED, Relaxed);
+        analyse(input)
     })
 }

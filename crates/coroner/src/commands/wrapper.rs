@@ -6,7 +6,7 @@ use std::process::{ExitCode, Stdio};
 
 use capture::Outcome;
 
-use super::run::{self, Catcher};
+use super::catcher::{self, Catcher};
 use super::{bitcode, say};
 
 pub(super) const USAGE: &str = "usage: RUSTC_WRAPPER=analyze-rustc cargo build
@@ -34,7 +34,7 @@ pub fn main() -> ExitCode {
 fn compile(rustc: &[OsString]) -> ! {
     let is_dependency =
         || std::env::var_os("CARGO_MANIFEST_DIR").is_some() && std::env::var_os("CARGO_PRIMARY_PACKAGE").is_none();
-    let folder = || match run::folder_from_environment() {
+    let folder = || match catcher::folder_from_environment() {
         // cargo compiles a dependency in that crate's own folder, which is not where a relative path was meant from.
         Some(folder) if is_dependency() => target_folder(rustc).parent().unwrap_or(Path::new("")).join(folder),
         folder => folder.unwrap_or_else(|| target_folder(rustc).join("crashes")),
@@ -43,7 +43,7 @@ fn compile(rustc: &[OsString]) -> ! {
     let mut catcher = Catcher::new(rustc, name, &folder);
     catcher.may_run_again = true;
     let outcome = match std::env::var_os("ANALYZE_INNER_WRAPPER").filter(|inner| !inner.is_empty()) {
-        None => catcher.run(run::command(rustc), None),
+        None => catcher.run(catcher::command(rustc), None),
         Some(inner) => through(inner, rustc, &mut catcher),
     };
     for bundle in catcher.bundles.iter().filter(|_| !outcome.status.success()) {
@@ -56,11 +56,11 @@ fn through(inner: OsString, rustc: &[OsString], catcher: &mut Catcher) -> Outcom
     // If this call started sccache's server, tracing would follow other crates' compilers into it.
     let has_server = Path::new(&inner).file_stem().is_some_and(|name| name == "sccache");
     let outcome = catcher
-        .run(run::command(&[&[inner], rustc].concat()), has_server.then_some("sccache runs rustc in its server"));
+        .run(catcher::command(&[&[inner], rustc].concat()), has_server.then_some("sccache runs rustc in its server"));
     // rustc itself exits with 1, or 101 for a panic. A wrapper reports a signal as something above 128.
     let has_crashed = outcome.status.code().map_or(capture::is_crash(outcome.status), |code| code > 128);
     if has_crashed && catcher.bundles.is_empty() {
-        let mut direct = run::command(rustc);
+        let mut direct = catcher::command(rustc);
         direct.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
         catcher.run(direct, None);
         if catcher.bundles.is_empty() {

@@ -118,3 +118,14 @@ fn text_from_the_dump_cannot_steer_a_terminal() {
     assert!(report.contains("\\u{1b}[2Jgone") && report.contains("second\\r line"), "{report}");
     assert!(!report.contains(['\x1b', '\r']));
 }
+
+#[test]
+fn a_terminal_shows_that_slow_work_goes_on() {
+    // The second half of the dump comes only once the progress has been seen.
+    let script = r#"mkfifo slow; cp "$TESTDATA/shop" .
+        { head -c 8192; for _ in $(seq 600); do grep -qs 'reading slow' screen && break; sleep 0.1; done; cat; } <"$TESTDATA/core.12653" >slow &
+        TERM=xterm script -qfec "stty cols 80 rows 24; $ANALYZE slow" screen"#;
+    let Some(workshop) = Workshop::after(&["script"], "") else { return };
+    let screen = workshop.run(script);
+    assert!(screen.contains("reading slow 8.00 KiB") && screen.contains("Null pointer read in zip_of"), "{screen}");
+}

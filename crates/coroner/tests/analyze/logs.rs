@@ -321,3 +321,15 @@ fn a_transcript_of_another_bug_is_not_joined() {
         check!(report, report.crash.summary == workshop.report().crash.summary);
     }
 }
+
+#[test]
+fn a_transcript_of_several_stops_gives_the_crash_with_its_own_frames() {
+    let log = "Program received signal SIGTRAP, Trace/breakpoint trap.\npause_here () at a.c:3\n\
+        (gdb) bt\n#0  pause_here () at a.c:3\n#1  0x0000555555555150 in main () at a.c:20\n(gdb) c\nContinuing.\n\n\
+        Program received signal SIGSEGV, Segmentation fault.\n0x0000555555555131 in load (p=0x0) at a.c:7\n\
+        (gdb) run\nStarting program: /srv/a\n\nBreakpoint 1, setup () at a.c:12\n\
+        (gdb) bt\n#0  setup () at a.c:12\n#1  0x0000555555555160 in main () at a.c:19\n";
+    let report = read(log).unwrap();
+    let functions: Vec<_> = report.threads[0].frames.iter().map(|frame| frame.function.as_deref()).collect();
+    assert_eq!(functions, [Some("load")]);
+}

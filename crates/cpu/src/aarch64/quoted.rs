@@ -12,7 +12,12 @@ pub(crate) fn parse(text: &str) -> Option<Quoted> {
     let is_register =
         |word: &str| word == "sp" || word.strip_prefix(['x', 'w']).is_some_and(|it| it.parse::<u8>().is_ok());
     let is_ours = rest.split([' ', ',', '[', ']']).any(is_register) || ["brk", "udf"].contains(&mnemonic);
-    is_ours.then(|| Quoted { cpu: &AARCH64, text: text.into(), access: access(mnemonic, &operands(rest)) })
+    is_ours.then(|| Quoted {
+        cpu: &AARCH64,
+        text: text.into(),
+        access: access(mnemonic, &operands(rest)),
+        pushes: false,
+    })
 }
 
 fn access(mnemonic: &str, all: &[&str]) -> Option<QuotedAccess> {

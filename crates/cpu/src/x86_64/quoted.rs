@@ -32,7 +32,8 @@ pub(crate) fn parse(text: &str) -> Option<Quoted> {
     let is_register = |word: &str| word.contains("mm") || register_width(word).is_some();
     let is_ours = rest.split(|c: char| !c.is_alphanumeric()).any(is_register) || ["ud2", "int3"].contains(&mnemonic);
     let text = [prefixes, &[mnemonic, &operands.join(", ")]].concat().join(" ").trim_end().into();
-    is_ours.then(|| Quoted { cpu: &X86_64, text, access: access(mnemonic, &operands) })
+    let pushes = is_among("call push", mnemonic);
+    is_ours.then(|| Quoted { cpu: &X86_64, text, access: access(mnemonic, &operands), pushes })
 }
 
 fn is_among(list: &str, mnemonic: &str) -> bool {

@@ -10,14 +10,17 @@ const LARGEST: u64 = 1 << 40;
 /// Twice what zstd reaches on zeros. Only compression inside compression gets further.
 const HIGHEST_RATIO: u64 = 1 << 16;
 
-#[derive(Default)]
-pub(super) struct Meter {
-    packed: AtomicU64,
+pub(super) struct Meter<'a> {
+    packed: &'a AtomicU64,
     /// Kept here because a decoder takes any error from its source for damage.
     exceeded: OnceLock<&'static str>,
 }
 
-impl Meter {
+impl<'a> Meter<'a> {
+    pub fn new(packed: &'a AtomicU64) -> Self {
+        Meter { packed, exceeded: OnceLock::new() }
+    }
+
     /// Counts the input as it is.
     pub fn packed(&self, source: impl Read + Send) -> impl Read + Send {
         let check = |total| {

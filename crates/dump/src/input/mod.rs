@@ -2,15 +2,18 @@
 
 mod apport;
 mod compression;
+mod format;
 mod meter;
 mod spool;
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::Path;
+use std::sync::atomic::AtomicU64;
 
 use crate::{Bytes, Dump, Error, Warning, apple_report, elf_core, log, macho_core, minidump};
 pub use compression::decompress;
+pub use format::{Format, starts_as_dump};
 use meter::Meter;
 
 /// Enough of the start to recognise any format.
@@ -18,29 +21,8 @@ const SAMPLE: u64 = 4096;
 /// An apport report inside an archive has three wrappers.
 const MOST_WRAPPERS: usize = 4;
 const LONGEST_TEXT: u64 = 256 << 20;
-const MACH_O_CORE: u8 = 4;
 
 type Stream<'a> = Box<dyn BufRead + Send + 'a>;
-
-enum Format {
-    ElfCore,
-    MachOCore,
-    Minidump,
-    Text,
-}
-
-impl Format {
-    fn of(sample: &[u8]) -> Option<Format> {
-        match sample {
-            [0x7f, b'E', b'L', b'F', ..] => Some(Format::ElfCore),
-            [0xcf, 0xfa, 0xed, 0xfe, _, _, _, _, _, _, _, _, MACH_O_CORE, ..] => Some(Format::MachOCore),
-            [b'M', b'D', b'M', b'P', ..] => Some(Format::Minidump),
-            [] | [b'#', b'!', ..] => None,
-            _ if compression::Format::of(sample).is_some() || apport::is_report(sample) => None,
-            _ => crate::text(sample).map(|_| Format::Text),
-        }
-    }
-}
 
 /// An input that has been unwrapped.
 pub struct Input {
@@ -52,16 +34,21 @@ pub struct Input {
 impl Input {
     /// A plain file is read in place. Anything else is streamed into a temporary file.
     pub fn open(path: &Path) -> Result<Input, Error> {
+        Input::open_counting(path, &AtomicU64::default())
+    }
+
+    /// Keeps the number of the file's bytes that have been streamed in `progress`.
+    pub fn open_counting(path: &Path, progress: &AtomicU64) -> Result<Input, Error> {
         let file = File::open(path)?;
         match file.metadata()? {
             metadata if metadata.is_dir() => Err(Error::Folder),
-            metadata => unwrap(&file, metadata.is_file().then_some(&file)),
+            metadata => unwrap(&file, metadata.is_file().then_some(&file), progress),
         }
     }
 
     /// Reads `stream` to its end.
     pub fn read(stream: impl Read + Send) -> Result<Input, Error> {
-        unwrap(stream, None)
+        unwrap(stream, None, &AtomicU64::default())
     }
 
     /// What `read` makes of it, if it is text.
@@ -95,8 +82,8 @@ impl Input {
 }
 
 /// `regular` is the file that `stream` reads, where that can be read in place.
-fn unwrap(stream: impl Read + Send, regular: Option<&File>) -> Result<Input, Error> {
-    let meter = Meter::default();
+fn unwrap(stream: impl Read + Send, regular: Option<&File>, progress: &AtomicU64) -> Result<Input, Error> {
+    let meter = Meter::new(progress);
     let input = take_off_wrappers(Box::new(BufReader::new(meter.packed(stream))), regular, &meter);
     meter.verdict().and(input)
 }
@@ -126,29 +113,10 @@ fn take_off_wrappers<'a>(mut stream: Stream<'a>, regular: Option<&File>, meter: 
         stream = match compression::Format::of(&sample) {
             Some(format) => Box::new(BufReader::new(meter.unpacked(format.decoder(stream)))),
             None if apport::is_report(&sample) => Box::new(BufReader::new(apport::core_dump(stream)?)),
-            None => return Err(not_a_core(&sample)),
+            None => return Err(format::not_a_core(&sample)),
         };
     }
     Err(Error::Unrecognised("an archive within several others"))
-}
-
-fn not_a_core(sample: &[u8]) -> Error {
-    match sample {
-        [] => Error::Empty,
-
-        [0xce, 0xfa, 0xed, 0xfe, _, _, _, _, _, _, _, _, MACH_O_CORE, ..] => {
-            Error::Unsupported("32-bit Mach-O cores".into())
-        }
-        [0xcf | 0xce, 0xfa, 0xed, 0xfe, ..] | [0xca, 0xfe, 0xba, 0xbe | 0xbf, ..] => Error::Binary("a macOS program"),
-        [b'M', b'Z', ..] => Error::Binary("a Windows program"),
-        [b'#', b'!', ..] => Error::Binary("a script"),
-        [b'P', b'A', b'G', b'E', b'D', b'U', ..] => Error::Unsupported("Windows kernel dumps".into()),
-        [b'P', b'K', 3, 4, ..] => Error::Unrecognised("a zip archive"),
-        [b'B', b'Z', b'h', ..] => Error::Unrecognised("a bzip2 archive"),
-        _ if sample.get(257..262) == Some(b"ustar") => Error::Unrecognised("a tar archive"),
-
-        _ => Error::Unrecognised("data of an unknown kind"),
-    }
 }
 
 fn invalid(error: impl std::fmt::Display) -> io::Error {

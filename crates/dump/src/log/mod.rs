@@ -15,7 +15,7 @@ use std::sync::LazyLock;
 use cpu::Quoted;
 use regex::{Captures, Regex};
 
-use crate::{Dump, Error, Warning};
+use crate::{Dump, Error, Signal, Warning};
 use excerpt::Excerpt;
 pub(crate) use excerpt::plain;
 use trace::{MOST_LINES, Trace};
@@ -67,7 +67,11 @@ use pattern;
 /// The crash of the process `pid`, or else the first one that has a stack. `text` has been made [`plain`].
 pub(crate) fn read(text: &str, pid: Option<u64>) -> Result<Dump, Error> {
     let mut traces = traces(text);
-    let rank = |trace: &Trace| (pid.is_some() && trace.pid != pid, trace.depth() < 2, trace.depth() < 1);
+    let rank = |trace: &Trace| {
+        // A debugger also stops with SIGTRAP where nothing has crashed.
+        let is_trap = trace.stop.signal == Signal::Trap;
+        (pid.is_some() && trace.pid != pid, is_trap, trace.depth() < 2, trace.depth() < 1)
+    };
     let Some(best) = (0..traces.len()).min_by_key(|&index| rank(&traces[index])) else {
         return Err(messages::instead_of_a_crash(text));
     };

@@ -57,9 +57,7 @@ impl Display for Markdown<'_> {
             writeln!(out, "## Stack\n\n{}", block(frames, SHORT_PART))?;
         }
         let evidence = shown(&|out| whole.source(out).and(whole.disassembly(out)).and(whole.locals(out)));
-        // The command that a log's warning ends in has an argument.
-        let warnings: Vec<_> =
-            report.warnings.iter().filter_map(|warning| warning.message.split(" To capture").next()).collect();
+        let warnings: Vec<_> = report.warnings.iter().map(private::without_command).collect();
         for (title, body, room) in [
             ("Instructions and variables", evidence, SHORT_PART),
             ("All threads", shown(&|out| whole.stacks(out)), LONG_PART),
@@ -76,7 +74,7 @@ impl Display for Markdown<'_> {
 
 fn versions(report: &Report) -> Vec<String> {
     let (runtime, dump) = (&report.runtime, &report.dump);
-    let main = report.modules.iter().find(|module| Some(&module.path) == report.process.executable.as_ref());
+    let main = report.main_module();
     let system = [&*dump.os, &dump.arch].into_iter().filter(|name| !name.is_empty()).collect::<Vec<_>>().join(" on ");
     let lines = [
         runtime.rustc.as_ref().and_then(|rustc| Some(format!("rustc {}", rustc.version.as_ref()?))),

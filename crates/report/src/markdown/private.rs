@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::{Kind, Report, Variable};
+use crate::{Kind, Report, Variable, Warning};
 
 /// A shorter argument, such as `-O` or `1`, turns up in text by chance.
 const SHORTEST_ARGUMENT: usize = 4;
@@ -37,20 +37,42 @@ pub(super) fn without_values(report: &Report) -> Report {
         }
         *message = hidden;
     }
-    crash
-        .notes
-        .iter_mut()
-        .filter(|note| note.contains("is the text \""))
-        .for_each(|note| *note = without_strings(note));
+    crash.notes.iter_mut().for_each(|note| *note = without_strings(note));
     let frames = public.threads.iter_mut().flat_map(|thread| &mut thread.frames);
     frames.flat_map(|frame| frame.arguments.iter_mut().chain(&mut frame.locals)).for_each(keep_only_number);
     public
 }
 
+/// After its first sentence, a log's warning has a command with the program's arguments.
+pub(super) fn without_command(warning: &Warning) -> &str {
+    let first = warning.message.split_inclusive(". ").next().filter(|_| warning.code == "log-only");
+    first.map_or(&warning.message, str::trim_end)
+}
+
+/// Hides what is between quotes. Where they do not pair off, that is everything after the first.
 fn without_strings(text: &str) -> String {
-    let text = text.replace("\\\\", "").replace("\\\"", "");
-    let parts = text.split('"').enumerate().map(|(index, part)| if index % 2 == 0 { part } else { "…" });
-    parts.collect::<Vec<_>>().join("\"")
+    let is_in_word = |side: Option<char>| side.is_some_and(char::is_alphanumeric);
+    let text = ["\\\\", "\\\"", "\\'"].iter().fold(text.to_owned(), |text, escape| text.replace(escape, ""));
+    let (mut public, mut open, mut first) = (String::new(), None, None);
+    for (at, character) in text.char_indices() {
+        let (before, after) = (text[..at].chars().next_back(), text[at..].chars().nth(1));
+        // An apostrophe is no quote.
+        let is_quote =
+            character == '"' || (character == '\'' && !is_in_word(if open.is_some() { after } else { before }));
+        match open {
+            None if is_quote => {
+                public.extend([character, '…']);
+                (open, first) = (Some(character), first.or(Some(public.len())));
+            }
+            Some(quote) if !is_quote || quote != character => {}
+            _ => {
+                public.push(character);
+                open = None;
+            }
+        }
+    }
+    public.truncate(open.and(first).unwrap_or(public.len()));
+    public
 }
 
 /// An array or a struct may hold text in any form, so only a scalar or an address stays.
@@ -93,7 +115,7 @@ impl Paths {
 }
 
 fn ends_path(c: char) -> bool {
-    c.is_whitespace() || "\"'`()[]<>,=;".contains(c)
+    c.is_whitespace() || "\"'`()[]{}<>,=;|".contains(c)
 }
 
 fn is_absolute(word: &str) -> bool {
@@ -106,14 +128,28 @@ fn is_absolute(word: &str) -> bool {
         || word.strip_prefix('/').is_some_and(|rest| rest.find('/').is_some_and(|at| at > 0))
 }
 
-fn without_folders(mut word: &str) -> String {
-    let mut public = String::new();
+fn without_folders(word: &str) -> String {
+    let (start, mut word) = word.split_at(before_path(word));
+    let mut public = start.to_owned();
     // A path may follow a colon, as in a list of folders or after a program's name.
     while let Some(colon) = word.find(":/").filter(|&colon| colon > 1 && !word[colon + 2..].starts_with('/')) {
         public.extend([last_name(&word[..colon]), ":".into()]);
         word = &word[colon + 1..];
     }
     public + &last_name(word)
+}
+
+/// The length of what a path may be joined to: `file://`, an option such as `-I`, or punctuation such as `@`.
+fn before_path(word: &str) -> usize {
+    let start = &word[..word.find('/').unwrap_or(0)];
+    match word.find("file://") {
+        Some(at) => at + "file://".len(),
+        None if is_absolute(word) => 0,
+        None if start.starts_with('-') || !start.ends_with(|c: char| c.is_alphanumeric() || ":_.".contains(c)) => {
+            start.len()
+        }
+        None => 0,
+    }
 }
 
 fn last_name(word: &str) -> String {
@@ -124,5 +160,32 @@ fn last_name(word: &str) -> String {
             format!("~{}", name.matches(ends_path).collect::<String>())
         }
         (name, _) => name.unwrap_or_default().into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_path_loses_its_folders_whatever_it_is_joined_to() {
+        let paths = super::Paths { awkward: Vec::new() };
+        for (text, public) in [
+            ("open file:///home/ann/work/a.db", "open file://a.db"),
+            ("cc -I/home/ann/include @/home/ann/work/args", "cc -Iinclude @args"),
+            ("{/home/ann/work/a.c}|/home/ann/work/b.c", "{a.c}|b.c"),
+            ("src/net/a.c, https://example.org/a/b", "src/net/a.c, https://example.org/a/b"),
+        ] {
+            assert_eq!(paths.cut(text), public);
+        }
+    }
+
+    #[test]
+    fn quoted_text_is_hidden_however_the_quotes_pair() {
+        for (text, public) in [
+            (r#"key "a\"b" isn't in 'it's mine', 3"#, r#"key "…" isn't in '…', 3"#),
+            (r#"a 5" disk has no "secret" on it"#, r#"a 5"…"#),
+            ("the users' keys", "the users' keys"),
+        ] {
+            assert_eq!(super::without_strings(text), public);
+        }
     }
 }

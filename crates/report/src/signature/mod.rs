@@ -1,11 +1,14 @@
 //! A line that is equal for the same bug. It is a function of the report alone, so saved reports can be signed again.
 
+mod julia_symbol;
 mod plain;
 mod rules;
 
 use std::collections::BTreeMap;
 
 use rules::Class;
+
+pub use julia_symbol::julia_function;
 
 use crate::text::file_name;
 use crate::{FoundBy, Frame, Kind, Report, Role, Thread, clipped};

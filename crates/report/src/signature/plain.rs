@@ -81,8 +81,7 @@ fn without_brackets(text: &str) -> String {
 /// `solve!` for `#solve!#12(::Int64)` and for `julia_solveNOT._345`.
 pub(super) fn julia(name: &str) -> String {
     let name = name.split_once("(::").map_or(name.trim_end_matches("()"), |(name, _)| name);
-    let symbol = ["julia_", "japi1_", "japi3_"].iter().find_map(|prefix| name.strip_prefix(prefix)?.rsplit_once('_'));
-    let name = symbol.map_or(name, |(name, _)| name).replace("YY.", "#").replace("NOT.", "!");
+    let name = super::julia_function(name).unwrap_or_else(|| name.into());
     let own = name.split('#').find(|part| !part.is_empty() && !part.bytes().all(|byte| byte.is_ascii_digit()));
     own.unwrap_or("closure").into()
 }

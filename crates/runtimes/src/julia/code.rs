@@ -8,7 +8,7 @@ use symbols::{AddressSpace, CodeObject, CodeSource, Location};
 
 use super::heap::{Heap, Layout};
 use super::registry::{Lookup, Registry};
-use super::{scan, symbol};
+use super::scan;
 
 #[derive(Default)]
 pub(crate) struct JuliaCode {
@@ -56,9 +56,9 @@ impl CodeSource for JuliaCode {
 
     fn rename(&self, space: &AddressSpace, address: u64, locations: &mut [Location]) {
         let Some((real, inlined)) = locations.split_last_mut() else { return };
-        let from_symbol = real.function.as_deref().and_then(symbol::function);
-        let is_method =
-            from_symbol.is_some() || space.symbol_at(address).is_some_and(|it| symbol::function(&it.name).is_some());
+        let from_symbol = real.function.as_deref().and_then(report::julia_function);
+        let is_method = from_symbol.is_some()
+            || space.symbol_at(address).is_some_and(|it| report::julia_function(&it.name).is_some());
         if !is_method {
             return;
         }

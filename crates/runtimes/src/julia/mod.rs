@@ -5,7 +5,6 @@ mod code;
 mod heap;
 mod registry;
 mod scan;
-mod symbol;
 mod typed;
 
 use report::Activity;

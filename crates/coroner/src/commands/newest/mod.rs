@@ -7,23 +7,20 @@ mod journal;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use dump::Input;
-
 use super::say;
 use crate::Opened;
 
 pub(super) use folder::apple_reports;
 
-/// The dump, and a name for it. It says which it took. The error says how to get one.
-pub(super) fn dump() -> Result<(PathBuf, Opened), String> {
+/// The path of the dump, or a name and its contents where it is no file. It says which it took. The error says how to get one.
+pub(super) fn dump() -> Result<(PathBuf, Option<Opened>), String> {
     let in_folder = |folder: &Path, place: &str| {
         let (path, written) = folder::newest_in(folder)?;
         say(&format!("Taking {}, the newest {place}, written {}.", path.display(), ago(written)));
-        let input = Input::open(&path);
-        Some((path, input))
+        Some((path, None))
     };
     in_folder(Path::new("."), "dump in this folder")
-        .or_else(journal::newest)
+        .or_else(|| journal::newest().map(|(name, input)| (name, Some(input))))
         .or_else(|| in_folder(&apple_reports()?, "crash report"))
         .ok_or_else(|| format!("No dump was named, and none was found.\n{}", advice::for_this_system()))
 }

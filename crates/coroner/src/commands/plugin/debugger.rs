@@ -1,10 +1,10 @@
 //! Starting a debugger with the plugin loaded.
 
 use std::ffi::{OsStr, OsString};
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use dump::{Bytes, Format};
 use symbols::{AddressSpace, Search, Store};
 use tempfile::TempDir;
 
@@ -96,17 +96,14 @@ impl Debugger {
 
     /// Why the debugger would make nothing of a dump that we can read.
     fn refusal(self, file: &Path) -> Option<String> {
-        let mut magic = [0; 4];
-        std::fs::File::open(file).and_then(|mut file| file.read_exact(&mut magic)).ok()?;
-        let is_for_lldb = matches!(&magic, b"MDMP" | [0xcf, 0xfa, 0xed, 0xfe]);
-        if &magic == b"\x7fELF" || (is_for_lldb && self == Debugger::Lldb) {
-            return None;
-        }
-        let problem = match dump::Dump::open(file).ok()?.format {
-            "apple-report" => "no debugger opens a crash report",
-            _ if is_for_lldb => "gdb opens only ELF cores; use `analyze lldb`",
-            _ => "a debugger cannot open a packed dump; unpack it first",
+        let problem = match Format::of(&Bytes::map_regular_file(file).ok()?.slice(0, 4096)) {
+            Some(Format::ElfCore) => return None,
+            Some(Format::MachOCore | Format::Minidump) if self == Debugger::Lldb => return None,
+            Some(Format::MachOCore | Format::Minidump) => "gdb opens only ELF cores; use `analyze lldb`",
+            Some(Format::Text) => "no debugger opens a crash report or a log",
+            None => "a debugger cannot open a packed dump; unpack it first",
         };
+        dump::Dump::open(file).ok()?;
         Some(format!("{0}: {problem}. `analyze {0}` reads it as it is", file.display()))
     }
 

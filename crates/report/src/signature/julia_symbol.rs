@@ -32,7 +32,7 @@ const SPELLINGS: [(&str, u8); 27] = [
 ];
 
 /// `push!` for `julia_pushNOT._123`. `None` for a symbol that is not a method's.
-pub(super) fn function(symbol: &str) -> Option<String> {
+pub fn julia_function(symbol: &str) -> Option<String> {
     let rest = ["julia_", "japi1_", "japi3_"].iter().find_map(|prefix| symbol.strip_prefix(prefix))?;
     let (mut rest, _) = rest.rsplit_once('_').filter(|(_, number)| number.starts_with(|c: char| c.is_ascii_digit()))?;
     let mut name = Vec::new();
@@ -63,7 +63,7 @@ mod tests {
             ("jfptr_run_12", None),
             ("julia_init", None),
         ] {
-            assert_eq!(super::function(symbol).as_deref(), name);
+            assert_eq!(super::julia_function(symbol).as_deref(), name);
         }
     }
 }

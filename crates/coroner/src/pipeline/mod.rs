@@ -1,8 +1,12 @@
 //! From a dump to its report.
 
+mod join;
+mod warnings;
+
 use std::path::Path;
 
-use dump::{Dump, Signal, Warning};
+use dump::Dump;
+pub(crate) use join::join;
 use report::{Address, Report, Symbols, build};
 use rustc_hash::FxHashSet;
 use symbols::{AddressSpace, Detail, Module, Store};
@@ -25,14 +29,6 @@ pub(crate) fn report(dump: &Dump, folder: Option<&Path>, store: &Store) -> Repor
         modules.sort_by_key(|module| module.base);
         modules.dedup();
         let used: Vec<_> = space.modules().iter().filter(|module| is_used(module)).collect();
-        let of_modules = symbols::warnings(&space, &used, &suspects(&threads[0]));
-        let warnings = dump
-            .warnings
-            .iter()
-            .cloned()
-            .chain(of_modules)
-            .chain(unnamed_code(&space, &threads[0]))
-            .chain(limits(dump));
         let mut report = build!(Report {
             schema_version: report::SCHEMA_VERSION,
             dump: build!(report::Dump { format: dump.format.into(), os: dump.os.into(), arch: dump.cpu.name.into() }),
@@ -40,35 +36,12 @@ pub(crate) fn report(dump: &Dump, folder: Option<&Path>, store: &Store) -> Repor
             crash,
             runtime,
             modules,
-            warnings: warnings
-                .map(|Warning { code, message }| build!(report::Warning { code: code.into(), message }))
-                .collect(),
+            warnings: warnings::warnings(&space, &used, &threads[0]),
             threads,
         });
         report.crash.signature = report::signature(&report);
         report
     })
-}
-
-/// Gives the dump's crashed thread the log's names, unless the log is of another crash.
-pub(crate) fn join(dump: &mut Dump, log: Dump, folder: Option<&Path>, store: &Store) {
-    let space = address_space(dump, folder, store);
-    let frames = unwind::join(&space, &unwind::stacks(&space)[0], &log);
-    let pids = dump.process.pid.zip(log.process.pid).filter(|(ours, theirs)| ours != theirs);
-    // A Mac turns one exception into either signal for a bad access.
-    let signal =
-        |dump: &Dump| dump.stop.map(|stop| if stop.signal == Signal::Bus { Signal::Segmentation } else { stop.signal });
-    let is_same_stop = signal(dump) == signal(&log) || frames.iter().flatten().any(|frame| frame.is_interrupted);
-    let message = match (frames.filter(|_| is_same_stop), pids) {
-        (None, _) => Some("The log is of another crash, with another signal or stack, so it was not used.".into()),
-        (Some(frames), pids) => {
-            dump.join(log, frames);
-            pids.map(|(ours, theirs)| {
-                format!("The log is of process {theirs}, not {ours}. Its names are right only if both crashed alike.")
-            })
-        }
-    };
-    dump.warnings.extend(message.map(|message| Warning { code: "log-mismatch", message }));
 }
 
 fn address_space<'a>(dump: &'a Dump, folder: Option<&Path>, store: &'a Store) -> AddressSpace<'a> {
@@ -115,27 +88,5 @@ fn describe(space: &AddressSpace, module: &Module, is_used: bool) -> report::Mod
         binary: binary.and_then(|binary| binary.path()).map(text),
         debug_file: binary.and_then(|binary| binary.debug_path()).map(text),
         verified: binary.map(|_| module.is_verified()),
-    })
-}
-
-fn suspects(crashed: &report::Thread) -> Vec<u64> {
-    let own = crashed.frames.iter().filter(|frame| frame.role == report::Role::Program);
-    own.filter_map(|frame| Some(frame.address?.0)).collect()
-}
-
-fn unnamed_code(space: &AddressSpace, crashed: &report::Thread) -> Option<Warning> {
-    let outside = crashed.frames.iter().filter(|frame| frame.module.is_none() && frame.function.is_none());
-    let address = outside.filter_map(|frame| frame.address).find(|address| space.is_code(address.0) != Some(false))?;
-    // Without any modules, all code is outside them.
-    space.main_module().filter(|_| space.dump.log.is_none()).map(|_| runtimes::unnamed_code(space, address.0))
-}
-
-fn limits(dump: &Dump) -> Option<Warning> {
-    (!dump.cpu.analyses_instructions && !dump.is_only_a_log()).then(|| Warning {
-        code: "unsupported-instructions",
-        message: format!(
-            "Instruction analysis is not supported for {}, so there is no culprit. Use a debugger for that.",
-            dump.cpu.name
-        ),
     })
 }

@@ -1,0 +1,181 @@
+//! Running a command and making bundles of its crashes, for `analyze run` and `analyze-rustc`.
+
+use std::ffi::OsString;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus};
+use std::time::SystemTime;
+
+use capture::Outcome;
+
+use super::plugin::on_path;
+use super::{afterwards, say};
+use crate::Options;
+use crate::bundle::{Bundle, Saved};
+
+/// A suite of death tests could otherwise fill the disk with reports.
+const MOST_BUNDLES: usize = 20;
+/// Past this, writing and analysing one core is taken to have hung.
+const SECONDS_FOR_A_BUNDLE: u32 = 300;
+pub(super) const SECONDS_TO_COMPILE: u32 = 1800;
+
+/// Catches the crashes of one command.
+pub(super) struct Catcher<'a> {
+    /// The command as a bundle records it.
+    arguments: &'a [OsString],
+    /// The crate, when the command is cargo's call of a compiler.
+    name: Option<String>,
+    /// Where bundles go. Asked only after a crash.
+    folder: &'a dyn Fn() -> PathBuf,
+    pub bundles: Vec<Bundle>,
+    crashes: usize,
+    /// Whether the command is harmless to run again, as a compiler is.
+    pub may_run_again: bool,
+}
+
+/// Only Linux lets us trace a process without its consent.
+fn is_rerun_mode() -> bool {
+    !cfg!(target_os = "linux") || std::env::var_os("ANALYZE_CAPTURE").is_some_and(|mode| mode == "rerun")
+}
+
+pub(super) fn folder_from_environment() -> Option<PathBuf> {
+    std::env::var_os("ANALYZE_OUT").filter(|folder| !folder.is_empty()).map(PathBuf::from)
+}
+
+pub(super) fn command(arguments: &[OsString]) -> Command {
+    let mut command = Command::new(&arguments[0]);
+    command.args(&arguments[1..]);
+    command
+}
+
+impl<'a> Catcher<'a> {
+    pub fn new(arguments: &'a [OsString], name: Option<String>, folder: &'a dyn Fn() -> PathBuf) -> Self {
+        Catcher { arguments, name, folder, bundles: Vec::new(), crashes: 0, may_run_again: false }
+    }
+
+    pub fn run(&mut self, command: Command, refusal: Option<&str>) -> Outcome {
+        let started = SystemTime::now();
+        let is_watched = is_rerun_mode();
+        let outcome = match is_watched {
+            #[cfg(target_os = "linux")]
+            false => capture::supervise(command, refusal, &mut |crashed| self.catch(crashed)),
+            _ => capture::watch(command, refusal.unwrap_or("it was not traced, and the system wrote no report")),
+        };
+        let outcome = outcome.unwrap_or_else(|error| {
+            say(&format!("cannot run {}: {error}", self.arguments[0].display()));
+            Outcome { status: ExitStatus::from_raw(126 << 8), pid: 0, untraced: None }
+        });
+        if capture::is_crash(outcome.status) && outcome.untraced.is_some() && refusal.is_none() {
+            self.recover(outcome.pid, started, is_watched && self.may_run_again);
+        }
+        outcome
+    }
+
+    /// A new bundle with the command in it, and how to report a failure to fill it.
+    fn start_bundle(
+        &self,
+        pid: u32,
+        crashed: Option<&capture::Invocation>,
+    ) -> Option<(Bundle, impl Fn(&std::io::Error) + use<>)> {
+        let program = crashed.map_or(Path::new(&self.arguments[0]), |invocation| &invocation.program);
+        let name =
+            self.name.clone().unwrap_or_else(|| program.file_name().unwrap_or_default().to_string_lossy().into());
+        let folder = (self.folder)();
+        let folder = std::path::absolute(&folder).unwrap_or(folder);
+        let bundle = Bundle::create(&folder, &name, pid);
+        let complain = move |error: &std::io::Error| {
+            say(&format!("{name} crashed, but that cannot be saved: {error} (bundles go to {})", folder.display()))
+        };
+        Some((bundle.inspect_err(&complain).ok()?, complain))
+    }
+
+    #[cfg(target_os = "linux")]
+    fn catch(&mut self, crashed: &capture::Crashed) {
+        self.crashes += 1;
+        // The last crash is the one that ends a run, so it takes the place of the one before it.
+        if let Some(previous) = self.bundles.pop_if(|_| self.crashes > MOST_BUNDLES) {
+            let _ = std::fs::remove_dir_all(previous.folder);
+        }
+        let Some((bundle, complain)) = self.start_bundle(crashed.pid, crashed.invocation.as_ref()) else { return };
+        if bundle.is_folder_full() {
+            self.bundles.iter().rfind(|earlier| earlier.core().exists()).into_iter().for_each(Bundle::remove_core);
+        }
+        let command = || Saved::new(self.arguments, crashed.invocation.as_ref());
+        let fill = || bundle.save_command(&command()).and_then(|()| bundle.fill(crashed));
+        capture::in_child(SECONDS_FOR_A_BUNDLE, || fill().inspect_err(complain).is_ok());
+        self.bundles.push(bundle);
+    }
+
+    /// Makes a bundle of whatever can still be had of a crash that was not traced.
+    fn recover(&mut self, pid: u32, started: SystemTime, runs_again: bool) {
+        let system_report = afterwards::system_report(pid, started);
+        let bundle = (runs_again || system_report.is_some()).then(|| self.start_bundle(pid, None));
+        let Some((bundle, complain)) = bundle.flatten() else { return };
+        let fill = || {
+            bundle.save_command(&Saved::new(self.arguments, None))?;
+            if let Some(report) = &system_report {
+                std::io::copy(&mut std::fs::File::open(report)?, &mut bundle.new_file(bundle.system_report())?)?;
+            }
+            let again = runs_again.then(|| afterwards::core_from_lldb(self.arguments, &bundle.core()));
+            let again = again.transpose().inspect_err(|error| say(&format!("No core could be made: {error}.")));
+            let (dump, thread_name) = match again {
+                Ok(Some(name)) => (bundle.core(), name),
+                _ if system_report.is_some() => (bundle.system_report(), None),
+                _ => return Ok(()),
+            };
+            // A report hides the folders of a user's programs.
+            let program = Some(PathBuf::from(&self.arguments[0]))
+                .filter(|it| it.is_file())
+                .or_else(|| on_path(self.arguments[0].to_str()?));
+            bundle.save_report(&bundle.analyze(
+                &dump,
+                program.iter().fold(Options::default(), Options::symbols),
+                thread_name,
+            )?)
+        };
+        let seconds = if runs_again { SECONDS_TO_COMPILE } else { SECONDS_FOR_A_BUNDLE };
+        if let Some(signal) = capture::until_interrupted(seconds, || _ = fill().inspect_err(complain)) {
+            let _ = std::fs::remove_dir_all(bundle.folder);
+            capture::die_like(ExitStatus::from_raw(signal));
+        }
+        if bundle.core().exists() || bundle.report().is_some() {
+            self.crashes += 1;
+            self.bundles.push(bundle);
+        } else {
+            let _ = std::fs::remove_dir_all(bundle.folder);
+        }
+    }
+
+    /// Says what was caught or missed, and ends as the command did.
+    pub fn finish(self, outcome: &Outcome) -> ! {
+        let has_failed = !outcome.status.success();
+        for bundle in &self.bundles {
+            if !has_failed {
+                bundle.remove_core();
+            }
+            // cargo repeats what a successful compiler printed on every later build.
+            if !has_failed && self.name.is_some() {
+                continue;
+            }
+            let text = std::fs::read_to_string(bundle.folder.join("report.txt")).unwrap_or_default();
+            match text.split_once("\n\n").map_or(&*text, |(diagnosis, _)| diagnosis) {
+                "" if bundle.core().exists() => {
+                    say(&format!("A crash could not be analysed. Its core is {}.", bundle.core().display()))
+                }
+                "" => say(&format!("A crash could not be saved in {}.", bundle.folder.display())),
+                diagnosis => say(&format!("{diagnosis}\n{}", bundle.notice(has_failed))),
+            }
+        }
+        if self.crashes > MOST_BUNDLES {
+            say(&format!("{} more crashes before the last one were not kept.", self.crashes - MOST_BUNDLES));
+        }
+        if let Some(reason) =
+            outcome.untraced.as_ref().filter(|_| capture::is_crash(outcome.status) && self.crashes == 0)
+        {
+            say(&format!(
+                "The command crashed and no core was captured, because {reason}.\nRun it after `ulimit -c unlimited`, and pass the core to `analyze`."
+            ));
+        }
+        capture::die_like(outcome.status)
+    }
+}

@@ -1,0 +1,41 @@
+//! What a report says about its own gaps.
+
+use dump::{Dump, Warning};
+use report::build;
+use symbols::{AddressSpace, Module};
+
+/// `used` are the modules that have frames.
+pub(super) fn warnings(space: &AddressSpace, used: &[&Module], crashed: &report::Thread) -> Vec<report::Warning> {
+    let of_modules = symbols::warnings(space, used, &suspects(crashed));
+    let all = space
+        .dump
+        .warnings
+        .iter()
+        .cloned()
+        .chain(of_modules)
+        .chain(unnamed_code(space, crashed))
+        .chain(limits(space.dump));
+    all.map(|Warning { code, message }| build!(report::Warning { code: code.into(), message })).collect()
+}
+
+fn suspects(crashed: &report::Thread) -> Vec<u64> {
+    let own = crashed.frames.iter().filter(|frame| frame.role == report::Role::Program);
+    own.filter_map(|frame| Some(frame.address?.0)).collect()
+}
+
+fn unnamed_code(space: &AddressSpace, crashed: &report::Thread) -> Option<Warning> {
+    let outside = crashed.frames.iter().filter(|frame| frame.module.is_none() && frame.function.is_none());
+    let address = outside.filter_map(|frame| frame.address).find(|address| space.is_code(address.0) != Some(false))?;
+    // Without any modules, all code is outside them.
+    space.main_module().filter(|_| space.dump.log.is_none()).map(|_| runtimes::unnamed_code(space, address.0))
+}
+
+fn limits(dump: &Dump) -> Option<Warning> {
+    (!dump.cpu.analyses_instructions && !dump.is_only_a_log()).then(|| Warning {
+        code: "unsupported-instructions",
+        message: format!(
+            "Instruction analysis is not supported for {}, so there is no culprit. Use a debugger for that.",
+            dump.cpu.name
+        ),
+    })
+}
