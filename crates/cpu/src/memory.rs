@@ -5,6 +5,11 @@ pub trait Memory: Sync {
     /// Copies the bytes at `address` into `buffer`, up to the first that is not available. Returns how many.
     fn read(&self, address: u64, buffer: &mut [u8]) -> usize;
 
+    /// False if none of `addresses` is available, where that can be told without reading.
+    fn may_hold(&self, _addresses: &std::ops::Range<u64>) -> bool {
+        true
+    }
+
     /// A little-endian integer of up to 8 bytes.
     fn integer(&self, address: u64, size: u8) -> Option<u64> {
         let mut bytes = [0; 8];

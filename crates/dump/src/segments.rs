@@ -54,4 +54,9 @@ impl Memory for Segments {
         }
         done
     }
+
+    fn may_hold(&self, addresses: &std::ops::Range<u64>) -> bool {
+        let below = &self.sorted[..self.sorted.partition_point(|segment| segment.start < addresses.end)];
+        below.last().is_some_and(|segment| segment.start.saturating_add(segment.size) > addresses.start)
+    }
 }

@@ -29,9 +29,9 @@ impl CodeSource for GdbJit {
 fn index(space: &AddressSpace) -> Vec<(Range<u64>, u64, usize)> {
     let memory = &space.dump.memory;
     let word = |address: u64, index: u64| memory.integer(address.checked_add(8 * index)?, 8);
-    // Each copy of LLVM in a process has a descriptor of its own.
-    let firsts =
-        space.modules().iter().filter_map(|module| word(space.address_of(module, "__jit_debug_descriptor")?, 2));
+    // Each copy of LLVM in a process has a descriptor of its own. A minidump seldom has any module's data.
+    let saved = space.modules().iter().filter(|module| memory.may_hold(&module.range));
+    let firsts = saved.filter_map(|module| word(space.address_of(module, "__jit_debug_descriptor")?, 2));
     let mut seen = std::collections::HashSet::new();
     let entries =
         firsts.flat_map(|first| std::iter::successors(Some(first), |&entry| word(entry, 0)).take(MOST_ENTRIES));

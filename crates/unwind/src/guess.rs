@@ -153,13 +153,18 @@ impl Walker<'_> {
     fn candidates(&mut self, frame: Frame, registers: &Registers, sp: u64, top: u64) -> Vec<Candidate> {
         let (space, word) = (self.space, u64::from(self.space.cpu.word));
         let link = space.cpu.link.filter(|_| frame.is_exact).and_then(|link| Some((registers.get(link)?, sp)));
-        let stack_end = space.dump.mappings.at(sp).map_or(0, |stack| stack.range.end);
-        let slots = (sp..top.min(stack_end)).step_by(word as usize).take(SCAN_WINDOW as usize);
+        let stack = space.dump.mappings.at(sp).map_or(0..0, |stack| stack.range.clone());
+        let slots = (sp..top.min(stack.end)).step_by(word as usize).take(SCAN_WINDOW as usize);
         let words = slots.map_while(|slot| Some((space.pointer(slot)?, slot.checked_add(word)?)));
         let candidates = link.into_iter().chain(words).map(|(word, sp)| {
             self.allowance.spend(1);
             let address = word & space.dump.code_address_mask;
-            Candidate { address, sp, calls: self.calls(address) }
+            // Many words point into the stack, and a minidump may not say that it is no code.
+            Candidate {
+                address,
+                sp,
+                calls: if stack.contains(&address) { Calls::Nothing } else { self.calls(address) },
+            }
         });
         candidates.filter(|candidate| candidate.calls != Calls::Nothing).collect()
     }

@@ -118,6 +118,8 @@ struct Explain {
 
 /// The `main` of `analyze`.
 pub fn main() -> ExitCode {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    super::heap::grow_in_large_steps();
     let cli = Cli::parse();
     let mut out = BufWriter::with_capacity(1 << 16, io::stdout());
     let mut has_failed = false;

@@ -9,6 +9,8 @@ mod bitcode;
 mod catcher;
 mod examples;
 mod group;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod heap;
 mod manual;
 mod newest;
 mod options;

@@ -4,6 +4,7 @@ mod join;
 mod warnings;
 
 use std::path::Path;
+use std::sync::Once;
 
 use dump::Dump;
 pub(crate) use join::join;
@@ -12,36 +13,36 @@ use rustc_hash::FxHashSet;
 use symbols::{AddressSpace, Detail, Module, Store};
 
 pub(crate) fn report(dump: &Dump, folder: Option<&Path>, store: &Store) -> Report {
-    std::thread::scope(|scope| {
-        // It is only a head start, so it does not matter if no thread can be had.
-        let _ = std::thread::Builder::new().spawn_scoped(scope, || dump.cpu.warm_up());
-        let space = address_space(dump, folder, store);
-        let stacks = unwind::stacks(&space);
-        let (crash, runtime, threads) = diagnose::diagnose(&space, stacks);
+    // It is only a head start, so nothing waits for it, and it does not matter if no thread can be had.
+    static WARM_UP: Once = Once::new();
+    let cpu = dump.cpu;
+    WARM_UP.call_once(|| drop(std::thread::Builder::new().spawn(|| cpu.warm_up())));
+    let space = address_space(dump, folder, store);
+    let stacks = unwind::stacks(&space);
+    let (crash, runtime, threads) = diagnose::diagnose(&space, stacks);
 
-        let frames = threads.iter().flat_map(|thread| &thread.frames);
-        let with_frames: FxHashSet<_> =
-            frames.filter_map(|frame| Some(frame.address?.0.wrapping_sub(frame.offset?.0))).collect();
-        let is_used = |module: &Module| module.is_main || with_frames.contains(&module.range.start);
-        let all = space.modules().iter().chain(space.generated_modules().filter(|module| is_used(module)));
-        let placed = all.filter(|module| !module.lacks_base);
-        let mut modules: Vec<_> = placed.map(|module| describe(&space, module, is_used(module))).collect();
-        modules.sort_by_key(|module| module.base);
-        modules.dedup();
-        let used: Vec<_> = space.modules().iter().filter(|module| is_used(module)).collect();
-        let mut report = build!(Report {
-            schema_version: report::SCHEMA_VERSION,
-            dump: build!(report::Dump { format: dump.format.into(), os: dump.os.into(), arch: dump.cpu.name.into() }),
-            process: process(&space),
-            crash,
-            runtime,
-            modules,
-            warnings: warnings::warnings(&space, &used, &threads[0]),
-            threads,
-        });
-        report.crash.signature = report::signature(&report);
-        report
-    })
+    let frames = threads.iter().flat_map(|thread| &thread.frames);
+    let with_frames: FxHashSet<_> =
+        frames.filter_map(|frame| Some(frame.address?.0.wrapping_sub(frame.offset?.0))).collect();
+    let is_used = |module: &Module| module.is_main || with_frames.contains(&module.range.start);
+    let all = space.modules().iter().chain(space.generated_modules().filter(|module| is_used(module)));
+    let placed = all.filter(|module| !module.lacks_base);
+    let mut modules: Vec<_> = placed.map(|module| describe(&space, module, is_used(module))).collect();
+    modules.sort_by_key(|module| module.base);
+    modules.dedup();
+    let used: Vec<_> = space.modules().iter().filter(|module| is_used(module)).collect();
+    let mut report = build!(Report {
+        schema_version: report::SCHEMA_VERSION,
+        dump: build!(report::Dump { format: dump.format.into(), os: dump.os.into(), arch: dump.cpu.name.into() }),
+        process: process(&space),
+        crash,
+        runtime,
+        modules,
+        warnings: warnings::warnings(&space, &used, &threads[0]),
+        threads,
+    });
+    report.crash.signature = report::signature(&report);
+    report
 }
 
 fn address_space<'a>(dump: &'a Dump, folder: Option<&Path>, store: &'a Store) -> AddressSpace<'a> {

@@ -15,8 +15,9 @@ fn parse(cpu: &Cpu, bytes: &[u8], address: u64) -> Option<iced_x86::Instruction>
 }
 
 pub(crate) fn list(cpu: &Cpu, bytes: &[u8], address: u64) -> Option<Listing> {
-    let raw = parse(cpu, bytes, address)?;
+    // This comes first so that a warm-up builds these tables while the walk builds the decoder's.
     let mut formatter = IntelFormatter::new();
+    let raw = parse(cpu, bytes, address)?;
     let options = formatter.options_mut();
     options.set_hex_prefix("0x");
     options.set_hex_suffix("");
