@@ -171,7 +171,9 @@ impl Cpu {
     pub fn calls_before(&self, memory: &dyn Memory, return_address: u64) -> Vec<Instruction> {
         let decoded = |length: &u64| self.instruction(memory, return_address.checked_sub(*length)?);
         let fits = |call: &Instruction| matches!(call.flow, Flow::Call(_)) && call.end() == return_address;
-        self.call_lengths.iter().filter_map(decoded).filter(fits).collect()
+        // A minidump has little code, and one read shows that.
+        let has_code = memory.integer(return_address.wrapping_sub(1), 1).is_some();
+        self.call_lengths.iter().filter(|_| has_code).filter_map(decoded).filter(fits).collect()
     }
 
     /// Whether the instruction before `pc` is a system call, which is where a thread that signals itself stops.

@@ -3,8 +3,8 @@
 //! The common integer instructions get exact values. For all others, iced says what is written, and that is unknown.
 
 use iced_x86::{
-    ConditionCode, CpuidFeature, Decoder, DecoderOptions, EncodingKind, FlowControl, Formatter, InstructionInfoFactory,
-    IntelFormatter, Mnemonic, OpAccess, OpKind, Register,
+    ConditionCode, CpuidFeature, Decoder, DecoderOptions, EncodingKind, FastFormatter, FlowControl,
+    InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register,
 };
 
 use crate::{Access, Condition, Cpu, Direction, Effect, Expr, Flow, Instruction, Listing, Op, Reg};
@@ -15,17 +15,13 @@ fn parse(cpu: &Cpu, bytes: &[u8], address: u64) -> Option<iced_x86::Instruction>
 }
 
 pub(crate) fn list(cpu: &Cpu, bytes: &[u8], address: u64) -> Option<Listing> {
-    // This comes first so that a warm-up builds these tables while the walk builds the decoder's.
-    let mut formatter = IntelFormatter::new();
     let raw = parse(cpu, bytes, address)?;
+    // `IntelFormatter` prints nearly the same, and its tables take five times as long to build.
+    let mut formatter = FastFormatter::new();
     let options = formatter.options_mut();
-    options.set_hex_prefix("0x");
-    options.set_hex_suffix("");
+    options.set_use_hex_prefix(true);
     options.set_uppercase_hex(false);
-    options.set_small_hex_numbers_in_decimal(false);
     options.set_space_after_operand_separator(true);
-    options.set_branch_leading_zeros(false);
-    options.set_show_branch_size(false);
     let mut text = String::new();
     formatter.format(&raw, &mut text);
 
