@@ -19,6 +19,7 @@ mod pipeline;
 mod saved;
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicU64;
 
 use dump::Input;
 pub use error::{Error, ErrorKind};
@@ -137,7 +138,11 @@ impl Analyzer {
 type Opened = Result<Input, dump::Error>;
 
 fn open(path: &Path) -> Opened {
-    if path == "-" { Input::read(std::io::stdin()) } else { Input::open(path) }
+    open_counting(path, &AtomicU64::default())
+}
+
+fn open_counting(path: &Path, progress: &AtomicU64) -> Opened {
+    if path == "-" { Input::read_counting(std::io::stdin(), progress) } else { Input::open_counting(path, progress) }
 }
 
 impl std::fmt::Debug for Analyzer {

@@ -17,7 +17,7 @@ pub enum Error {
     #[error("this is {0}, not a core dump; pass the core, and name a program with --exe only if it is not found")]
     Binary(&'static str),
     #[error(
-        "this is {0}, not a core dump; pass a core, a minidump, an Apple crash report or a log, plain or compressed"
+        "this is {0}, not a core dump; pass a core, a minidump, an Apple crash report or a log, plain or in zstd, lz4, xz or gzip"
     )]
     Unrecognised(&'static str),
     #[error("this is text with no crash in it; pass a core dump, a crash report, or a log with the trace of a signal")]

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::io::{self, BufWriter, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anstream::{AutoStream, ColorChoice};
@@ -12,7 +12,7 @@ use report::Part;
 use super::group::Group;
 use super::options::{Places, View};
 use super::plugin::{self, Debugger};
-use super::{examples, manual, newest, progress};
+use super::{completions, examples, manual, newest, progress};
 use crate::{Analyzer, Options, Report};
 
 /// Explains a crash from its core dump: what went wrong, which value caused it, and where that value came from.
@@ -120,7 +120,11 @@ struct Explain {
 pub fn main() -> ExitCode {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     super::heap::grow_in_large_steps();
-    let cli = Cli::parse();
+    let cli = Cli::try_parse().unwrap_or_else(|error| {
+        // clap quotes the word that it refuses, and that may be a stranger's name for a file.
+        let printable = std::env::args_os().map(|word| report::printable(&word.to_string_lossy()).into_owned());
+        Cli::try_parse_from(printable).err().unwrap_or(error).exit()
+    });
     let mut out = BufWriter::with_capacity(1 << 16, io::stdout());
     let mut has_failed = false;
     let mut fail = |error: &dyn std::fmt::Display| {
@@ -150,12 +154,7 @@ pub fn main() -> ExitCode {
         Some(Command::Plugin(Plugin::Serve { .. })) => plugin::serve(io::stdin(), io::stdout()),
         Some(Command::Group(group)) => group.run(&mut out, &mut fail),
         Some(Command::Schema) => writeln!(out, "{}", Report::schema()),
-        Some(Command::Completions { shell }) => {
-            // clap_complete panics if it cannot write.
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "analyze", &mut script);
-            out.write_all(&script)
-        }
+        Some(Command::Completions { shell }) => write!(out, "{}", completions::script(shell, Cli::command())),
         Some(Command::Man) => manual::write(Cli::command(), &mut out),
         None => cli.explain.run(&mut out, &mut fail),
     };
@@ -173,10 +172,16 @@ impl Explain {
         let Ok(analyzer) = Analyzer::new(self.places.over(Options::default())).inspect_err(|error| fail(error)) else {
             return Ok(());
         };
+        if let Some(mistake) = self.dumps.first().and_then(|first| misplaced_command(first)) {
+            fail(&mistake);
+            return Ok(());
+        }
         let colour = AutoStream::choice(&io::stdout()) != ColorChoice::Never;
         let mut separator = "";
         let found = self.dumps.is_empty().then(|| newest::dump().inspect_err(|advice| fail(advice)).ok()).flatten();
-        for (dump, opened) in self.dumps.iter().map(|path| (path.clone(), None)).chain(found) {
+        for (dump, opened) in
+            self.dumps.iter().map(|path| (newest::in_bundle(path).unwrap_or_else(|| path.clone()), None)).chain(found)
+        {
             let reports =
                 progress::reading(&dump, opened, |input| analyzer.reports_in(&dump, input, self.log.as_deref()));
             let reports = reports.inspect_err(|error| fail(error)).unwrap_or_default();
@@ -192,5 +197,14 @@ impl Explain {
             out.flush()?;
         }
         Ok(())
+    }
+}
+
+fn misplaced_command(word: &Path) -> Option<String> {
+    match word.to_str().filter(|_| !word.exists())? {
+        "help" => Some("help: no such file; for help, run `analyze --help`".into()),
+        name => {
+            Cli::command().find_subcommand(name).map(|_| format!("{name}: no such file; put options after `{name}`"))
+        }
     }
 }

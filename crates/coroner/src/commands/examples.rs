@@ -53,4 +53,4 @@ pub(super) const COMPLETIONS: &str = "Examples:
 
 pub(super) const MAN: &str = "Examples:
   analyze man | man -l -
-  analyze man >/usr/local/share/man/man1/analyze.1";
+  mkdir -p ~/.local/share/man/man1 && analyze man >~/.local/share/man/man1/analyze.1";

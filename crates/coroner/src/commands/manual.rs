@@ -11,9 +11,12 @@ type Section = fn(&Man, &mut dyn Write) -> io::Result<()>;
 pub(super) fn write(mut command: Command, out: &mut dyn Write) -> io::Result<()> {
     command.build();
     let page = Man::new(command.clone());
-    let start: [Section; 4] =
-        [Man::render_title, Man::render_name_section, Man::render_synopsis_section, Man::render_options_section];
-    start.iter().try_for_each(|section| section(&page, out))?;
+    page.render_title(out)?;
+    page.render_name_section(out)?;
+    writeln!(out, ".SH SYNOPSIS")?;
+    usage(&command, out)?;
+    page.render_description_section(out)?;
+    page.render_options_section(out)?;
     for (heading, lines) in after_help(&command).split("\n\n").filter_map(|part| part.split_once(":\n")) {
         Roff::new().control("SH", [&*heading.to_uppercase()]).to_writer(out)?;
         verbatim(lines, out)?;
@@ -36,8 +39,8 @@ fn subcommands(parent: &Command, out: &mut dyn Write) -> io::Result<()> {
         }
         Roff::new().control("SS", command.get_bin_name()).to_writer(out)?;
         let page = Man::new(command.clone());
-        let sections: [Section; 3] =
-            [Man::render_synopsis_section, Man::render_description_section, Man::render_options_section];
+        usage(command, out)?;
+        let sections: [Section; 2] = [Man::render_description_section, Man::render_options_section];
         for section in sections {
             let mut text = Vec::new();
             section(&page, &mut text)?;
@@ -49,6 +52,13 @@ fn subcommands(parent: &Command, out: &mut dyn Write) -> io::Result<()> {
         verbatim(&after_help(command), out)?;
     }
     Ok(())
+}
+
+/// clap_mangen's own synopsis leaves out the options' values.
+fn usage(command: &Command, out: &mut dyn Write) -> io::Result<()> {
+    let usage = command.clone().render_usage().to_string();
+    let forms: Vec<_> = usage.lines().map(|line| line.trim_start_matches("Usage:").trim()).collect();
+    verbatim(&forms.join("\n"), out)
 }
 
 fn after_help(command: &Command) -> String {

@@ -7,6 +7,7 @@ mod analyze;
 mod bitcode;
 #[cfg(unix)]
 mod catcher;
+mod completions;
 mod examples;
 mod group;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]

@@ -58,7 +58,7 @@ pub(super) fn reading<T>(dump: &Path, opened: Option<Opened>, analyse: impl FnOn
     const TICK: Duration = Duration::from_millis(500);
     const OPENED: u64 = u64::MAX;
     // Someone may be pasting into the same terminal.
-    if dump == "-" || !std::io::stderr().is_terminal() {
+    if (dump == "-" && std::io::stdin().is_terminal()) || !std::io::stderr().is_terminal() {
         return analyse(opened.unwrap_or_else(|| crate::open(dump)));
     }
     let (streamed, (working, finished)) = (&AtomicU64::new(0), mpsc::channel::<()>());
@@ -77,7 +77,7 @@ pub(super) fn reading<T>(dump: &Path, opened: Option<Opened>, analyse: impl FnOn
     std::thread::scope(|scope| {
         let _working = working;
         let _ = std::thread::Builder::new().spawn_scoped(scope, draw);
-        let input = opened.unwrap_or_else(|| dump::Input::open_counting(dump, streamed));
+        let input = opened.unwrap_or_else(|| crate::open_counting(dump, streamed));
         streamed.store(OPENED, Relaxed);
         analyse(input)
     })

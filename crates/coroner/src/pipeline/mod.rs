@@ -41,6 +41,7 @@ pub(crate) fn report(dump: &Dump, folder: Option<&Path>, store: &Store) -> Repor
         warnings: warnings::warnings(&space, &used, &threads[0]),
         threads,
     });
+    report.warnings.extend(warnings::unmapped_source(&report, store.search()));
     report.crash.signature = report::signature(&report);
     report
 }

@@ -1,8 +1,8 @@
 //! What a report says about its own gaps.
 
 use dump::{Dump, Warning};
-use report::build;
-use symbols::{AddressSpace, Module};
+use report::{Report, build};
+use symbols::{AddressSpace, Module, Search};
 
 /// `used` are the modules that have frames.
 pub(super) fn warnings(space: &AddressSpace, used: &[&Module], crashed: &report::Thread) -> Vec<report::Warning> {
@@ -37,5 +37,14 @@ fn limits(dump: &Dump) -> Option<Warning> {
             "Instruction analysis is not supported for {}, so there is no culprit. Use a debugger for that.",
             dump.cpu.name
         ),
+    })
+}
+
+/// Most machines lack the sources, so this is said only to someone who tried to supply them.
+pub(super) fn unmapped_source(report: &Report, search: &Search) -> Option<report::Warning> {
+    let file = report.blamed_frame()?.file.as_ref()?;
+    (report.crash.source.is_none() && !search.source_map.is_empty()).then(|| {
+        let message = format!("No --source-map led to {file}. FROM has to be the start of that path.");
+        build!(report::Warning { code: "missing-source".into(), message })
     })
 }

@@ -129,3 +129,25 @@ fn a_terminal_shows_that_slow_work_goes_on() {
     let screen = workshop.run(script);
     assert!(screen.contains("reading slow 8.00 KiB") && screen.contains("Null pointer read in zip_of"), "{screen}");
 }
+
+#[test]
+fn a_mistaken_word_is_explained_and_stays_text() {
+    check_refusal(&analyze(&["help"]).output().unwrap(), "analyze --help");
+    check_refusal(&analyze(&["--json", "group", "."]).output().unwrap(), "put options after `group`");
+    let output = analyze(&["--x\x1b]0;title\x07"]).env("CLICOLOR_FORCE", "1").output().unwrap();
+    assert!(output.status.code() == Some(2) && !output.stderr.contains(&7), "{output:?}");
+}
+
+#[test]
+fn a_bundle_is_a_dump_and_a_spoilt_core_is_not_passed_over() {
+    let script = r#"gcc -g chain.c -o prog; "$ANALYZE" run ./prog 2>/dev/null || true"#;
+    let Some(workshop) = Workshop::after(&["gcc", "xz"], script) else { return };
+    for arguments in ["crashes/*", ""] {
+        assert!(workshop.run(&format!("$ANALYZE {arguments}")).starts_with("Null pointer"), "{arguments}");
+    }
+    let moved = workshop.run("rm chain.c; $ANALYZE --source-map /nowhere=. crashes/*");
+    assert!(moved.contains("No --source-map led to /"), "{moved}");
+    check_refusal(&workshop.try_run("xz <prog >whole; head -c 99 whole >core.xz; $ANALYZE core.xz"), "is cut off");
+    let said = workshop.run("touch -d tomorrow core.xz; ! $ANALYZE 2>&1");
+    assert!(said.contains("Taking ./core.xz") && said.contains("is cut off"), "{said}");
+}

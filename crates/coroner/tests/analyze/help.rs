@@ -40,3 +40,17 @@ fn shells_take_the_completions() {
         r#"zsh -fc 'autoload compinit; compinit -uD; source <("$ANALYZE" completions zsh); echo $_comps[analyze]'"#;
     assert_eq!(workshop.run(zsh), "_analyze\n");
 }
+
+#[test]
+fn tab_completes_both_dumps_and_commands() {
+    let Some(workshop) = Workshop::after(&["zsh", "script"], "touch dump.7") else { return };
+    for (shell, setup) in [("bash --norc", "bash"), ("zsh -f", "zsh")] {
+        // Enter runs the completed line, and `analyze` is then a function that records it.
+        let typed = workshop.run(&format!(
+            r#"rm -f typed; printf '%s\n' 'autoload compinit && compinit -uD' 'source <("$ANALYZE" completions {setup})' \
+              'analyze() {{ echo "$@" >>typed; }}' $'analyze du\t' $'analyze rep\t' $'analyze run --o\t' $'analyze x --js\t' \
+              $'analyze group du\t' exit | HISTFILE= TERM=xterm script -qc '{shell}' /dev/null >screen; cat typed"#
+        ));
+        assert_eq!(typed.replace("out=", "out"), "dump.7\nreplay\nrun --out\nx --json\ngroup dump.7\n", "{shell}");
+    }
+}

@@ -61,7 +61,10 @@ struct UntilFailure<'a>(Result<Box<dyn Read + Send + 'a>, String>);
 
 impl Read for UntilFailure<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let read = self.0.as_mut().map_err(invalid)?.read(buffer);
+        let read = self.0.as_mut().map_err(invalid)?.read(buffer).map_err(|error| match error.kind() {
+            io::ErrorKind::UnexpectedEof => invalid("the compressed stream is cut off"),
+            _ => error,
+        });
         if let Err(error) = &read
             && error.kind() != io::ErrorKind::Interrupted
         {

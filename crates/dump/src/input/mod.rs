@@ -48,7 +48,12 @@ impl Input {
 
     /// Reads `stream` to its end.
     pub fn read(stream: impl Read + Send) -> Result<Input, Error> {
-        unwrap(stream, None, &AtomicU64::default())
+        Input::read_counting(stream, &AtomicU64::default())
+    }
+
+    /// Keeps the number of bytes that have been read in `progress`.
+    pub fn read_counting(stream: impl Read + Send, progress: &AtomicU64) -> Result<Input, Error> {
+        unwrap(stream, None, progress)
     }
 
     /// What `read` makes of it, if it is text.

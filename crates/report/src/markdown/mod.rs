@@ -62,7 +62,7 @@ impl Display for Markdown<'_> {
             ("Instructions and variables", evidence, SHORT_PART),
             ("All threads", shown(&|out| whole.stacks(out)), LONG_PART),
             ("Modules", shown(&|out| modules(report, out)), SHORT_PART),
-            ("Warnings", paths.cut(&warnings.join("\n")), SHORT_PART),
+            ("Warnings", paths.cut(&warnings.join("\n")).replace(". ", ".\n  "), SHORT_PART),
         ] {
             if !body.is_empty() {
                 writeln!(out, "<details><summary>{title}</summary>\n\n{}\n</details>\n", block(&body, room))?;

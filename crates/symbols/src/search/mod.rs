@@ -57,6 +57,11 @@ impl Store {
         Store { places: Arc::new(Places { search, index: OnceLock::new(), debuginfod }), binaries: Mutex::default() }
     }
 
+    /// The places that the user named.
+    pub fn search(&self) -> &Search {
+        &self.places.search
+    }
+
     pub(crate) fn finder(&self, dump_folder: Option<&Path>) -> Finder {
         Finder { places: self.places.clone(), dump_folder: dump_folder.map(Arc::from) }
     }

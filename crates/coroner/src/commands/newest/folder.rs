@@ -1,5 +1,6 @@
 //! The newest dump among a folder's files, whatever they are called.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -10,9 +11,18 @@ pub fn apple_reports() -> Option<PathBuf> {
     Some(std::env::home_dir()?.join("Library/Logs/DiagnosticReports"))
 }
 
+/// The core in a folder that `analyze run` saved, or its report if the core was not kept.
+pub fn in_bundle(folder: &Path) -> Option<PathBuf> {
+    let report = Some(folder.join("report.json")).filter(|report| report.is_file())?;
+    Some(folder.join("core")).filter(|core| core.is_file()).or(Some(report))
+}
+
 pub(super) fn newest_in(folder: &Path) -> Option<(PathBuf, SystemTime)> {
     let dated = |path: PathBuf| Some((path.metadata().ok()?.modified().ok()?, path));
-    let mut files: Vec<_> = folder.read_dir().ok()?.flatten().filter_map(|entry| dated(entry.path())).collect();
+    let entries = |folder: &Path| folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let bundles = folder.join("crashes");
+    let captured = entries(&bundles).filter_map(|bundle| in_bundle(&bundle));
+    let mut files: Vec<_> = entries(folder).chain(captured).filter_map(dated).collect();
     files.sort();
     files.into_iter().rfind(|(_, path)| is_dump(path)).map(|(written, path)| (path, written))
 }
@@ -22,5 +32,18 @@ fn is_dump(path: &Path) -> bool {
     let Ok(bytes) = Bytes::map_regular_file(path) else { return false };
     // Apple's reports of hangs and of memory use start as those of crashes do.
     let may_be_apples = path.extension().is_some_and(|extension| extension == "ips" || extension == "crash");
-    dump::starts_as_dump(&bytes) || (may_be_apples && Dump::open(path).is_ok_and(|dump| !dump.is_only_a_log()))
+    dump::starts_as_dump(&bytes)
+        || is_spoilt_core(path, &bytes)
+        || (may_be_apples && Dump::open(path).is_ok_and(|dump| !dump.is_only_a_log()))
+}
+
+/// One with no first bytes to go by. To pass over it would be to report an older crash in its place.
+fn is_spoilt_core(path: &Path, bytes: &Bytes) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let mut parts = name.split('.');
+    parts.next() == Some("core")
+        && match dump::decompress(bytes.clone()) {
+            Some(mut unpacked) => unpacked.read(&mut [0]).is_err(),
+            None => bytes.is_empty() && parts.all(|part| part.parse::<u32>().is_ok()),
+        }
 }

@@ -10,7 +10,7 @@ use std::time::SystemTime;
 use super::say;
 use crate::Opened;
 
-pub(super) use folder::apple_reports;
+pub(super) use folder::{apple_reports, in_bundle};
 
 /// The path of the dump, or a name and its contents where it is no file. It says which it took. The error says how to get one.
 pub(super) fn dump() -> Result<(PathBuf, Option<Opened>), String> {
