@@ -80,7 +80,10 @@ fn explain(scene: Scene, fault: &Fault, listed: &mut Listed) -> Option<(Crash, A
     if space.dump.is_only_a_log() {
         verdict = logged::refine(&scene, fault, verdict);
     }
-    let suspect = verdict.suspect.as_ref().filter(|_| space.cpu.analyses_instructions);
+    let suspect = verdict
+        .suspect
+        .as_ref()
+        .filter(|(frame, ..)| space.cpu.analyses_instructions && *frame < scene.stack.frames.len());
     let finding = suspect.and_then(|(frame, operand, usage)| culprit::find(scene, &tracer, *frame, operand, *usage));
     let finding = finding.or_else(|| logged::culprit(&scene, fault, &verdict));
     match finding.as_ref().map(|finding| finding.is_null) {

@@ -11,6 +11,8 @@ impl Stack {
         let pairs = self.frames.iter().zip(&thread.listed);
         let agreed =
             pairs.take_while(|(own, listed)| own.address == listed.address && own.found_by != FoundBy::Scan).count();
+        // The registers give the innermost frame even if the whole list was cut.
+        let agreed = if thread.listed.is_empty() { 1 } else { agreed };
         self.frames.truncate(agreed);
         self.states.retain(|&frame, _| frame < agreed);
         self.signals.retain(|(frame, _)| *frame < agreed);

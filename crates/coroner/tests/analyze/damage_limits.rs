@@ -164,9 +164,12 @@ fn a_fault_in_a_thread_without_frames() {
         "cpuType": "X86-64", "exception": {"type": "EXC_BAD_ACCESS", "rawCodes": [1, 8]},
         "threads": [{"triggered": true, "threadState": state, "originalLength": 3}],
     });
-    for input in [log.to_owned(), ips.to_string()] {
+    let mut with_code = ips.clone();
+    with_code["threads"][0]["threadState"] = json!({"rip": {"value": 0x1000}, "rax": {"value": 8}});
+    with_code["instructionByteStream"] = json!({"atPC": "iwA="});
+    for (input, depth) in [(log.to_owned(), 0), (ips.to_string(), 1), (with_code.to_string(), 1)] {
         let report = reported(&holding(input));
-        check!(report, frames(&report).is_empty(), report.crash.exception.as_deref() == Some("EXC_BAD_ACCESS"));
+        check!(report, frames(&report).len() == depth, report.crash.exception.as_deref() == Some("EXC_BAD_ACCESS"));
     }
 }
 

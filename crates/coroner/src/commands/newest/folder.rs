@@ -14,7 +14,8 @@ pub fn apple_reports() -> Option<PathBuf> {
 /// The core in a folder that `analyze run` saved, or its report if the core was not kept.
 pub fn in_bundle(folder: &Path) -> Option<PathBuf> {
     let report = Some(folder.join("report.json")).filter(|report| report.is_file())?;
-    Some(folder.join("core")).filter(|core| core.is_file()).or(Some(report))
+    let mut files = folder.read_dir().ok()?.flatten().map(|entry| entry.path());
+    files.find(|file| file.file_stem().is_some_and(|stem| stem == "core")).or(Some(report))
 }
 
 pub(super) fn newest_in(folder: &Path) -> Option<(PathBuf, SystemTime)> {
