@@ -139,7 +139,7 @@ fn a_mistaken_word_is_explained_and_stays_text() {
 }
 
 #[test]
-fn a_bundle_is_a_dump_and_a_spoilt_core_is_not_passed_over() {
+fn a_bundle_is_a_dump_and_a_spoilt_core_is_mentioned() {
     let script = r#"gcc -g chain.c -o prog; "$ANALYZE" run ./prog 2>/dev/null || true"#;
     let Some(workshop) = Workshop::after(&["gcc", "xz"], script) else { return };
     for arguments in ["crashes/*", ""] {
@@ -148,6 +148,6 @@ fn a_bundle_is_a_dump_and_a_spoilt_core_is_not_passed_over() {
     let moved = workshop.run("rm chain.c; $ANALYZE --source-map /nowhere=. crashes/*");
     assert!(moved.contains("No --source-map led to /"), "{moved}");
     check_refusal(&workshop.try_run("xz <prog >whole; head -c 99 whole >core.xz; $ANALYZE core.xz"), "is cut off");
-    let said = workshop.run("touch -d tomorrow core.xz; ! $ANALYZE 2>&1");
-    assert!(said.contains("Taking ./core.xz") && said.contains("is cut off"), "{said}");
+    let said = workshop.run("touch -d tomorrow core.xz; $ANALYZE 2>&1");
+    assert!(said.contains("Passing over ./core.xz") && said.contains("Taking ./crashes/"), "{said}");
 }

@@ -24,7 +24,8 @@ fn the_newest_dump_here_is_known_by_its_content() {
         echo text >core.1; : >core.2; mkdir core.3; mkfifo core.4; cp prog core.5; gzip <prog >core.gz; ln -s gone core.6
         echo '{"a": 1}' >other.ips; cp "$TESTDATA"/logs/*.log ."#;
     let Some(workshop) = Workshop::after(&[CORES, "zstd"], script) else { return };
-    let said = "analyze: Taking ./odd\\u{1b}name, the newest dump in this folder, written 2 days ago.\n";
+    let said = "analyze: Passing over ./core.2, which is empty or cannot be unpacked.\n\
+        analyze: Taking ./odd\\u{1b}name, the newest dump in this folder, written 2 days ago.\n";
     assert_eq!(found(&workshop, ""), (Some(12653), said.into()));
     let (pid, said) = found(&workshop, "zstd -q <core >packed");
     assert!(pid == workshop.report().process.pid && said.contains("./packed"), "{said}");

@@ -25,7 +25,14 @@ pub(super) fn newest_in(folder: &Path) -> Option<(PathBuf, SystemTime)> {
     let captured = entries(&bundles).filter_map(|bundle| in_bundle(&bundle));
     let mut files: Vec<_> = entries(folder).chain(captured).filter_map(dated).collect();
     files.sort();
-    files.into_iter().rfind(|(_, path)| is_dump(path)).map(|(written, path)| (path, written))
+    for (written, path) in files.into_iter().rev() {
+        if is_dump(&path) {
+            return Some((path, written));
+        } else if is_spoilt_core(&path) {
+            crate::commands::say(&format!("Passing over {}, which is empty or cannot be unpacked.", path.display()));
+        }
+    }
+    None
 }
 
 /// A log or a saved report may be of anything, and does not count.
@@ -33,13 +40,12 @@ fn is_dump(path: &Path) -> bool {
     let Ok(bytes) = Bytes::map_regular_file(path) else { return false };
     // Apple's reports of hangs and of memory use start as those of crashes do.
     let may_be_apples = path.extension().is_some_and(|extension| extension == "ips" || extension == "crash");
-    dump::starts_as_dump(&bytes)
-        || is_spoilt_core(path, &bytes)
-        || (may_be_apples && Dump::open(path).is_ok_and(|dump| !dump.is_only_a_log()))
+    dump::starts_as_dump(&bytes) || (may_be_apples && Dump::open(path).is_ok_and(|dump| !dump.is_only_a_log()))
 }
 
-/// One with no first bytes to go by. To pass over it would be to report an older crash in its place.
-fn is_spoilt_core(path: &Path, bytes: &Bytes) -> bool {
+/// One with no first bytes to go by. Unless we mention it, an older crash would be taken for it.
+fn is_spoilt_core(path: &Path) -> bool {
+    let Ok(bytes) = Bytes::map_regular_file(path) else { return false };
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let mut parts = name.split('.');
     parts.next() == Some("core")
