@@ -73,6 +73,9 @@ impl Memory for Segments {
                 .size
                 .saturating_sub(into)
                 .min((buffer.len() - done) as u64) as usize;
+            if wanted == 0 {
+                break;
+            }
             let length = self.file.read(
                 segment.offset.saturating_add(into),
                 &mut buffer[done..][..wanted],

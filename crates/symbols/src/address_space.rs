@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use cpu::function::Graph;
-use cpu::{Cpu, Direction, Flow, Memory};
+use cpu::{Cpu, Direction, Memory};
 use dump::{Dump, Label, ListedFrame, Mapping, Signal};
 use names::{Language, demangle};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -15,22 +15,7 @@ use crate::limits::NameTally;
 use crate::modules::{self, Context};
 use crate::place::moved;
 use crate::search::Finder;
-use crate::{Binary, CodeSource, Import, Location, Module, Store, Symbol, parallel};
-
-/// The sections of stubs that lead to other modules, in ELF and in Mach-O.
-const LINKAGE_TABLES: [&str; 11] = [
-    ".plt",
-    ".plt.bnd",
-    ".plt.got",
-    ".plt.sec",
-    ".iplt",
-    "__stubs",
-    "__stub_helper",
-    "__auth_stubs",
-    "__objc_stubs",
-    "__symbol_stub",
-    "__symbol_stub1",
-];
+use crate::{Binary, CodeSource, Location, Module, Store, Symbol, parallel};
 
 /// The crashed process. As [`Memory`], it fills in the code and constants that the dump left out.
 pub struct AddressSpace<'a> {
@@ -187,52 +172,6 @@ impl<'a> AddressSpace<'a> {
             self.function_extent(entry)
         };
         Graph::build(self.cpu, self, entry, extent, most_outside)
-    }
-
-    /// Whether `address` is in a PLT, whose stubs share one unwind entry but are not one function.
-    pub fn is_linkage_table(&self, address: u64) -> bool {
-        let section = self
-            .binary_at(address)
-            .and_then(|(binary, in_file)| binary.section_name(in_file));
-        section.is_some_and(|name| LINKAGE_TABLES.contains(&name))
-    }
-
-    /// Where a call to `target` ends up after any PLT stub, and the slot that the stub reads.
-    /// A stub that the dynamic linker has not bound yet leads back into the PLT.
-    pub fn through_stub(&self, target: u64) -> (u64, Option<u64>) {
-        if let Some(slot) = self.stub_slot(target)
-            && let Some(bound) = self.pointer(slot)
-        {
-            return (bound & self.dump.code_address_mask, Some(slot));
-        }
-        (target, None)
-    }
-
-    fn stub_slot(&self, target: u64) -> Option<u64> {
-        const LONGEST_STUB: usize = 8;
-        if self.symbol_at(target).is_some() {
-            return None;
-        }
-        let stub = Graph::build(self.cpu, self, target, None, LONGEST_STUB)?;
-        let jump = (0..stub.len()).find(|&node| stub[node].flow != Flow::Next)?;
-        match stub[jump].flow {
-            Flow::Jump(_) => stub.target_slot(jump),
-            _ => None,
-        }
-    }
-
-    /// Whether `target` is a stub for the function at `entry`, going by its name where the dump
-    /// lacks its slot.
-    pub fn is_stub_for(&self, target: u64, entry: u64) -> bool {
-        if let Some(slot) = self.stub_slot(target)
-            && self.pointer(slot).is_none()
-            && let Some((binary, in_file)) = self.binary_at(slot)
-            && let Some(Import::Address(name)) = binary.import(in_file)
-            && let Some(module) = self.module_at(entry)
-        {
-            return self.address_of(module, &name) == Some(entry);
-        }
-        false
     }
 
     /// The functions that run at `address`, innermost first. There is always at least one.

@@ -20,6 +20,7 @@ mod place;
 mod search;
 mod shortfall;
 mod store;
+mod stubs;
 mod symbol_table;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -1,4 +1,4 @@
-//! Look-ups for many addresses, shared out among threads.
+//! Work that is shared out among threads.
 
 use std::panic::resume_unwind;
 use std::sync::LazyLock;
@@ -39,6 +39,13 @@ pub(crate) fn look_up<T: Send>(
         }
         results
     })
+}
+
+/// For work that only saves time, so nothing is lost if there is no thread for it.
+pub(crate) fn in_background(work: impl FnOnce() + Send + 'static) {
+    if *PROCESSORS > 1 {
+        let _ = Builder::new().spawn(work);
+    }
 }
 
 /// Neighbours share a module and a unit, so threads start far apart, and work towards each other in

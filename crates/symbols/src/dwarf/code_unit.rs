@@ -4,12 +4,12 @@ use std::sync::{Arc, OnceLock};
 
 use super::Scope;
 use super::die::Die;
-use super::file::Unit;
 use super::lines::{LineRow, Lines};
 use super::range_index::RangeIndex;
 use super::scan::{Extent, has};
 use super::split::SplitFiles;
 use super::twins::Definitions;
+use super::unit::Unit;
 use crate::limits::DEEPEST_INLINING;
 use crate::{Location, Reader};
 

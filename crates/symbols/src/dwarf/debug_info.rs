@@ -7,11 +7,12 @@ use gimli::{DebugAranges, LittleEndian};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::code_unit::CodeUnit;
-use super::file::{DwarfFile, Unit};
+use super::file::{DwarfFile, STRINGS};
 use super::placement::Placement;
 use super::range_index::RangeIndex;
 use super::split::SplitFiles;
 use super::supplement::SupplementLink;
+use super::unit::Unit;
 use super::{Scope, assembly};
 use crate::file::ObjectFile;
 use crate::search::Finder;
@@ -62,6 +63,14 @@ impl Listed {
     }
 }
 
+/// Strings are wanted from all over their section, but only once a unit has been inflated.
+fn prepare(file: &ObjectFile, finder: &Finder) {
+    finder.cache(file);
+    if let Some(strings) = file.section(STRINGS) {
+        strings.survey();
+    }
+}
+
 impl DebugInfo {
     pub(crate) fn new(file: Arc<ObjectFile>, binary: Option<PathBuf>, finder: Finder) -> DebugInfo {
         DebugInfo::placed(file, binary, finder, None)
@@ -74,13 +83,13 @@ impl DebugInfo {
         finder: Finder,
         placement: Option<Placement>,
     ) -> DebugInfo {
-        finder.cache(&file);
+        prepare(&file, &finder);
         let mut supplement = None;
         let mut missing_supplement = None;
         if let Some(link) = SupplementLink::of(&file) {
             match link.find(&file, &finder) {
                 Some(found) => {
-                    finder.cache(&found);
+                    prepare(&found, &finder);
                     supplement = Some(DwarfFile::new(Arc::new(found), None, None));
                 }
                 None => missing_supplement = Some(link.path),

@@ -7,10 +7,10 @@ use gimli::{Abbreviation, DwTag, Operation, UnitOffset};
 use rustc_hash::FxHashMap;
 
 use super::die::{Die, Entry};
-use super::file::Unit;
 use super::nesting::Outline;
 use super::scan::{Extent, has};
 use super::types::is_record;
+use super::unit::Unit;
 use super::{Member, Scope, Type};
 use crate::lock;
 

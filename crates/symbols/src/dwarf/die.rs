@@ -1,12 +1,14 @@
 //! One debugging information entry, and the references between entries.
 
+use std::hash::Hash;
 use std::sync::Arc;
 
 use gimli::{AttributeValue, DwAt, DwTag};
 
 use super::expression::Expression;
-use super::file::Unit;
 use super::root::range_section;
+use super::split_types::described_by;
+use super::unit::Unit;
 use crate::Reader;
 
 /// Longer than any real chain of typedefs or origins, and the end of a cyclic one.
@@ -22,15 +24,19 @@ pub(super) struct Die {
 
 impl PartialEq for Die {
     fn eq(&self, other: &Die) -> bool {
-        self.raw.offset() == other.raw.offset()
-            && self.unit.raw.header.offset() == other.unit.raw.header.offset()
-            && self.unit.raw.header.type_() == other.unit.raw.header.type_()
-            && self.unit.file.ptr_eq(&other.unit.file)
-            && self.unit.raw.dwo_id == other.unit.raw.dwo_id
+        self.identity() == other.identity()
     }
 }
 
 impl Die {
+    /// What tells it from every other entry.
+    pub fn identity(&self) -> impl Eq + Hash + use<> {
+        let Unit { raw, file, .. } = &*self.unit;
+        let signature = described_by(&raw.header).map(|(signature, _)| signature);
+        let unit = (file.as_ptr(), raw.dwo_id, signature, raw.header.offset());
+        (self.raw.offset(), unit)
+    }
+
     pub fn tag(&self) -> DwTag {
         self.raw.tag()
     }

@@ -1,4 +1,4 @@
-//! The DWARF sections of one file, and its units.
+//! The DWARF sections of one file, and the tables in them.
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
@@ -12,24 +12,24 @@ use rustc_hash::FxHashMap;
 
 use super::declarations::Declarations;
 use super::die::Die;
-use super::gdb_index;
 use super::placement::Placement;
 use super::root::Root;
-use super::split_types::{SplitTypes, described_by};
+use super::split_types::described_by;
+use super::unit::{Unit, copy};
 use crate::damage::DamageLog;
 use crate::file::{ObjectFile, Section};
 use crate::{ReadError, Reader, lock, reader};
 
 const ABBREV: &str = ".debug_abbrev";
-const INFO: &str = ".debug_info";
+pub(super) const INFO: &str = ".debug_info";
 pub(super) const LINE: &str = ".debug_line";
-const STRINGS: &str = ".debug_str";
+pub(super) const STRINGS: &str = ".debug_str";
 const TYPES: &str = ".debug_types";
 
 type Members = Arc<[super::Member]>;
 
 pub(super) struct DwarfFile {
-    object: Arc<ObjectFile>,
+    pub object: Arc<ObjectFile>,
     /// The file that dwz moved common entries and strings to.
     pub supplement: Option<Arc<DwarfFile>>,
     /// For an object file in a debug map.
@@ -48,18 +48,6 @@ pub(super) struct DwarfFile {
     line_tables: Mutex<Vec<usize>>,
     /// Of the records that were read lately, by their place. A unit cannot keep them: they refer to it.
     pub members: Mutex<FxHashMap<(SectionId, usize), Members>>,
-}
-
-/// A unit, with as much of each section as it needs.
-pub(super) struct Unit {
-    pub dwarf: gimli::Dwarf<Reader>,
-    pub raw: gimli::Unit<Reader>,
-    /// Dangling for a split unit, which refers to nothing outside itself but type units.
-    pub file: Weak<DwarfFile>,
-    /// Dangling for any other unit.
-    pub split_types: Weak<SplitTypes>,
-    pub damage: DamageLog,
-    pub declarations: Declarations,
 }
 
 impl DwarfFile {
@@ -106,14 +94,14 @@ impl DwarfFile {
         body.checked_add(length).ok_or(ReadError::EndsEarly)
     }
 
-    fn table(&self, name: &str, offset: usize) -> Result<Reader, ReadError> {
+    pub fn table(&self, name: &str, offset: usize) -> Result<Reader, ReadError> {
         let length = self.table_end(name, offset)? - offset;
         Ok(reader(
             self.required(name)?.part(offset as u64, length as u64),
         ))
     }
 
-    fn string(&self, offset: gimli::DebugStrOffset) -> Result<Reader, ReadError> {
+    pub fn string(&self, offset: gimli::DebugStrOffset) -> Result<Reader, ReadError> {
         let up_to_nul = |bytes: Bytes, _| Some(bytes.slice(0, memchr::memchr(0, &bytes)? as u64));
         let string = self.required(STRINGS)?.parse_at(offset.0 as u64, up_to_nul);
         string.map(reader).ok_or(ReadError::EndsEarly)
@@ -204,12 +192,7 @@ impl DwarfFile {
     }
 
     fn unit_from(&self, header: UnitHeader<Reader>, section: &str) -> Option<Arc<Unit>> {
-        let shared = self.shared();
-        #[expect(deprecated, reason = "the only way to copy a Dwarf")]
-        let dwarf = gimli::Dwarf {
-            sup: shared.sup.clone(),
-            ..shared.borrow(Reader::clone)
-        };
+        let dwarf = copy(self.shared());
         let abbreviations = self.abbreviations(header.debug_abbrev_offset())?;
         let root = Root::parse(&dwarf, header, abbreviations);
         let Root {
@@ -227,7 +210,7 @@ impl DwarfFile {
         Some(Arc::new(unit))
     }
 
-    fn abbreviations(&self, offset: DebugAbbrevOffset) -> Option<Arc<Abbreviations>> {
+    pub fn abbreviations(&self, offset: DebugAbbrevOffset) -> Option<Arc<Abbreviations>> {
         let load = || {
             let table = self.parse_abbreviations(offset);
             self.damage().check(ABBREV, table).map(Arc::new)
@@ -251,80 +234,6 @@ impl DwarfFile {
                 parse(bytes.slice(0, last as u64 + 1)).ok().map(Ok)
             });
         Ok(table.ok_or(ReadError::EndsEarly)??)
-    }
-
-    /// Where the code of each wanted unit is.
-    pub fn unit_ranges(&self, is_wanted: impl Fn(usize) -> bool) -> Vec<(gimli::Range, usize)> {
-        let sections = self
-            .object
-            .section(".gdb_index")
-            .zip(self.object.section(INFO));
-        match sections.and_then(|(index, info)| gdb_index::unit_ranges(index, info.size)) {
-            Some(mut ranges) => {
-                ranges.retain(|(_, unit)| is_wanted(*unit));
-                ranges
-            }
-            None => self.ranges_of_roots(is_wanted),
-        }
-    }
-
-    /// There may be tens of thousands, so this reads plain slices.
-    fn ranges_of_roots(&self, is_wanted: impl Fn(usize) -> bool) -> Vec<(gimli::Range, usize)> {
-        const READ_AT_ONCE: usize = 4 << 20;
-        let damage = self.damage();
-        let size = self.object.section(INFO).map_or(0, |it| it.size);
-        #[expect(deprecated, reason = "the only way to copy a Dwarf")]
-        let dwarf = self
-            .shared()
-            .borrow(|section| EndianSlice::new(section, LittleEndian));
-        let mut ranges = Vec::new();
-        let mut last_table = None;
-        // What is at hand of the section, and where that starts. Unless it is compressed, that is all.
-        let (mut window, mut start) = (reader(Bytes::default()), 0);
-        let (mut next, mut released) = (0, 0);
-        while (next as u64) < size {
-            let offset = next;
-            if offset - released > READ_AT_ONCE {
-                released = offset;
-                for name in [INFO, ".debug_ranges", ".debug_rnglists"] {
-                    self.object.section(name).inspect(|it| it.release());
-                }
-            }
-            if header_in(&window, offset - start).is_err() {
-                if !is_wanted(offset) {
-                    next = self.next_unit(offset).unwrap_or(usize::MAX);
-                    continue;
-                }
-                let Some(table) = damage.check(INFO, self.table(INFO, offset)) else {
-                    break;
-                };
-                (window, start) = (table, offset);
-            }
-            let Some(header) = damage.check(INFO, header_in(&window, offset - start)) else {
-                break;
-            };
-            next += header.length_including_self();
-            if !is_wanted(offset) {
-                continue;
-            }
-            let table = header.debug_abbrev_offset();
-            last_table.take_if(|(known, _)| *known != table);
-            let (_, abbreviations) =
-                last_table.get_or_insert_with(|| (table, self.abbreviations(table)));
-            let Some(abbreviations) = abbreviations.clone() else {
-                continue;
-            };
-            match Root::parse(&dwarf, header, abbreviations) {
-                Ok(Some(root)) => {
-                    let section = root.range_section();
-                    let read = root.each_range(&dwarf, |range| ranges.push((range, offset)));
-                    damage.check(section, read);
-                }
-                Ok(None) => {}
-                Err(error) => damage.record(INFO, error),
-            }
-        }
-        ranges
     }
 
     /// Linkers move code that they discard to address 0. In an object file, that is where code
@@ -413,13 +322,6 @@ impl DwarfFile {
     }
 }
 
-fn header_in(
-    bytes: &[u8],
-    offset: usize,
-) -> gimli::Result<UnitHeader<EndianSlice<'_, LittleEndian>>> {
-    gimli::DebugInfo::new(bytes, LittleEndian).header_from_offset(gimli::DebugInfoOffset(offset))
-}
-
 /// A header that was read from the start of a slice, which is at `offset` in its section.
 fn placed(header: UnitHeader<Reader>, offset: usize) -> Result<UnitHeader<Reader>, ReadError> {
     let entries = match header.length_including_self() == header.header_size() {
@@ -443,61 +345,4 @@ fn is_shared(section: SectionId) -> bool {
         section,
         DebugAddr | DebugLineStr | DebugRanges | DebugRngLists | DebugStrOffsets
     )
-}
-
-impl Unit {
-    /// The address in the binary for one of this unit's. They differ only in a debug map's object
-    /// file.
-    pub fn linked(&self, address: u64) -> Option<u64> {
-        let file = self.file.upgrade();
-        match file.as_ref().and_then(|file| file.placement.as_ref()) {
-            Some(placement) => placement.linked(address),
-            None => Some(address),
-        }
-    }
-
-    /// What was read from its entries, unless they are damaged.
-    pub fn check<T>(&self, result: gimli::Result<T>) -> Option<T> {
-        self.damage.check(self.raw.header.section().name(), result)
-    }
-
-    pub fn root(self: &Arc<Self>) -> Option<Die> {
-        self.entry(self.raw.header.root_offset())
-    }
-
-    pub fn dwo_name(&self) -> Option<AttributeValue<Reader>> {
-        self.check(self.raw.dwo_name())?
-    }
-
-    pub fn string(&self, value: AttributeValue<Reader>) -> Option<Reader> {
-        let offset = match value {
-            AttributeValue::String(bytes) => return Some(bytes),
-            AttributeValue::DebugLineStrRef(offset) => {
-                return self
-                    .damage
-                    .check(".debug_line_str", self.dwarf.line_string(offset));
-            }
-            // A supplement that was not found is reported as such.
-            AttributeValue::DebugStrRefSup(offset) => {
-                let supplement = self.file.upgrade()?.supplement.clone()?;
-                return supplement
-                    .damage()
-                    .check(STRINGS, supplement.string(offset));
-            }
-            AttributeValue::DebugStrRef(offset) => offset,
-            AttributeValue::DebugStrOffsetsIndex(index) => self
-                .damage
-                .check(STRINGS, self.dwarf.string_offset(&self.raw, index))?,
-            _ => return None,
-        };
-        match self.file.upgrade() {
-            Some(file) => self.damage.check(STRINGS, file.string(offset)),
-            None => self.damage.check(STRINGS, self.dwarf.string(offset)),
-        }
-    }
-
-    pub fn text(&self, value: AttributeValue<Reader>) -> Option<String> {
-        let bytes: &[u8] = &self.string(value)?;
-        Some(String::from_utf8_lossy(&bytes[..bytes.len().min(names::LONGEST_NAME)]).into_owned())
-    }
 }

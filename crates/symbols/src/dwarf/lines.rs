@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex};
 
 use gimli::{IncompleteLineProgram, LineProgramHeader, LineRows};
 
-use super::file::{LINE, Unit};
+use super::file::LINE;
+use super::unit::Unit;
 use crate::{Reader, lock};
 
 pub(super) struct Lines {

@@ -1,15 +1,15 @@
 //! Types and globals, found by their qualified names in any unit of a binary.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use names::Language;
 use rustc_hash::FxHashMap;
 
 use super::die::Die;
-use super::file::Unit;
 use super::nesting::ANONYMOUS;
+use super::unit::Unit;
 use super::{Scope, Type, Variable};
-use crate::Binary;
+use crate::{Binary, lock};
 
 /// Why a name led to nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -33,8 +33,7 @@ impl Binary {
     /// The struct, class or union with a name such as `app::net::Config`, in the first `limit`
     /// bytes of units.
     pub fn type_named(&self, name: &str, limit: usize) -> Result<Type, LookupError> {
-        let known = self.found_types.0.lock();
-        let mut known = known.unwrap_or_else(PoisonError::into_inner);
+        let mut known = lock(&self.found_types.0);
         let found = known.entry((name.into(), limit));
         found
             .or_insert_with(|| self.search_type(name, limit))

@@ -24,6 +24,8 @@ mod split_types;
 mod supplement;
 mod twins;
 mod types;
+mod unit;
+mod unit_ranges;
 mod variable;
 
 use std::sync::Arc;
@@ -41,7 +43,7 @@ pub use variable::Variable;
 
 impl crate::Binary {
     /// The units of its own DWARF, or of the object files that its debug map names.
-    fn units(&self) -> impl Iterator<Item = Arc<file::Unit>> {
+    fn units(&self) -> impl Iterator<Item = Arc<unit::Unit>> {
         let objects = self.debug_map().into_iter().flat_map(DebugMap::all);
         self.debug_info()
             .into_iter()

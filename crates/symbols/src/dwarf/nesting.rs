@@ -5,8 +5,8 @@ use std::sync::Arc;
 use gimli::UnitOffset;
 
 use super::die::{Die, LONGEST_CHAIN};
-use super::file::Unit;
 use super::scan::Extent;
+use super::unit::Unit;
 
 /// How a namespace without a name is written in a path.
 pub(super) const ANONYMOUS: &str = "(anonymous namespace)";

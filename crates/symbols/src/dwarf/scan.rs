@@ -5,7 +5,7 @@ use std::sync::Arc;
 use gimli::{Abbreviation, AttributeValue, DwAt};
 
 use super::die::Die;
-use super::file::Unit;
+use super::unit::Unit;
 
 /// How much of a unit is passed over.
 #[derive(Clone, Copy, PartialEq, Eq)]

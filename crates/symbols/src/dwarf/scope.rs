@@ -2,6 +2,7 @@
 
 use gimli::AttributeValue;
 use names::{Language, demangled};
+use rustc_hash::FxHashMap;
 
 use super::die::Die;
 use super::expression::{self, Machine};
@@ -110,7 +111,8 @@ impl Scope {
         if self.is_twin {
             return self.borrowed_parameters().unwrap_or_default();
         }
-        let mut variables = Vec::<Variable>::new();
+        let mut variables = Vec::new();
+        let mut positions = FxHashMap::default();
         for block in std::iter::once(&self.die).chain(&self.blocks) {
             for die in in_source_order(block) {
                 let is_variable = matches!(
@@ -121,13 +123,16 @@ impl Scope {
                     continue;
                 }
                 // gcc may move the instances of a function's variables into a block of its own.
-                if let Some(origin) = die.follow(gimli::DW_AT_abstract_origin) {
-                    variables.retain(|earlier| !earlier.is(&origin));
+                if let Some(origin) = die.follow(gimli::DW_AT_abstract_origin)
+                    && let Some(earlier) = positions.remove(&origin.identity())
+                {
+                    variables[earlier] = None;
                 }
-                variables.extend(Variable::new(die, block, self));
+                positions.insert(die.identity(), variables.len());
+                variables.push(Variable::new(die, block, self));
             }
         }
-        variables
+        variables.into_iter().flatten().collect()
     }
 
     /// The same function and blocks, with their variables as they are at another address.
@@ -224,23 +229,19 @@ fn is_passed_alike(one: &Type, other: &Type) -> bool {
 
 /// An instance lists only what it kept, in any order. Its origin has everything.
 fn in_source_order(block: &Die) -> Vec<Die> {
-    let mut kept = contents(block);
+    let entries = contents(block);
     let Some(origin) = block.follow(gimli::DW_AT_abstract_origin) else {
-        return kept;
+        return entries;
     };
-    let origin_of = |die: &Die| die.follow(gimli::DW_AT_abstract_origin);
-    let mut origins: Vec<_> = kept.iter().map(origin_of).collect();
-    let mut ordered = Vec::new();
-    for declared in contents(&origin) {
-        match origins.iter().position(|it| it.as_ref() == Some(&declared)) {
-            Some(index) => {
-                origins.remove(index);
-                ordered.push(kept.remove(index));
-            }
-            None => ordered.push(declared),
+    let mut ordered = contents(&origin);
+    let mut positions: FxHashMap<_, _> = ordered.iter().map(Die::identity).zip(0..).collect();
+    for kept in entries {
+        let origin = kept.follow(gimli::DW_AT_abstract_origin);
+        match origin.and_then(|it| positions.remove(&it.identity())) {
+            Some(position) => ordered[position] = kept,
+            None => ordered.push(kept),
         }
     }
-    ordered.extend(kept);
     ordered
 }
 

@@ -1,13 +1,13 @@
 //! Units that `-gsplit-dwarf` left in `.dwo` files, and `.dwp` packages of those.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use dump::path_from_bytes;
 use gimli::{Dwarf, DwarfPackage, DwoId, SectionId, UnitHeader};
 
-use super::file::Unit;
 use super::split_types::{Source, SplitTypes, described_by};
+use super::unit::Unit;
 use crate::damage::DamageLog;
 use crate::file::ObjectFile;
 use crate::limits::most_inflated;
@@ -130,16 +130,8 @@ impl SplitFiles {
     ) -> Arc<Unit> {
         raw.copy_relocated_attributes(&skeleton.raw);
         let types = SplitTypes::new(types, &dwarf, damage);
-        let split_types = Arc::downgrade(&types);
-        lock(&self.types).push(types);
-        Arc::new(Unit {
-            dwarf,
-            raw,
-            file: Weak::new(),
-            split_types,
-            damage: damage.clone(),
-            declarations: Default::default(),
-        })
+        lock(&self.types).push(types.clone());
+        Unit::split(dwarf, raw, &types, damage)
     }
 }
 

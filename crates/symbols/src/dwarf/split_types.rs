@@ -1,12 +1,12 @@
 //! The type units that a split unit refers to by signature.
 
-use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use gimli::{DebugTypeSignature, Dwarf, DwarfPackage, UnitHeader, UnitOffset, UnitType};
 use rustc_hash::FxHashMap;
 
 use super::die::Die;
-use super::file::Unit;
+use super::unit::{Unit, copy};
 use crate::damage::DamageLog;
 use crate::{Reader, lock};
 
@@ -52,15 +52,8 @@ impl SplitTypes {
             return None;
         };
         let (_, offset) = described_by(&header)?;
-        let unit = Arc::new(Unit {
-            raw: self.damage.check(INFO, dwarf.unit(header))?,
-            dwarf,
-            file: Weak::new(),
-            split_types: Arc::downgrade(self),
-            damage: self.damage.clone(),
-            declarations: Default::default(),
-        });
-        unit.entry(offset)
+        let raw = self.damage.check(INFO, dwarf.unit(header))?;
+        Unit::split(dwarf, raw, self, &self.damage).entry(offset)
     }
 
     fn find(&self, signature: DebugTypeSignature) -> Option<(Dwarf<Reader>, UnitHeader<Reader>)> {
@@ -99,9 +92,4 @@ pub(super) fn described_by(
         } => Some((type_signature, type_offset)),
         _ => None,
     }
-}
-
-#[expect(deprecated, reason = "the only way to copy a Dwarf")]
-fn copy(dwarf: &Dwarf<Reader>) -> Dwarf<Reader> {
-    dwarf.borrow(Reader::clone)
 }

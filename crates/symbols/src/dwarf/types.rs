@@ -21,6 +21,8 @@ pub struct Type {
 struct Known {
     bare: OnceLock<Option<Die>>,
     size: OnceLock<Option<u64>>,
+    /// What it points to, holds or returns.
+    inner: OnceLock<Option<Type>>,
 }
 
 /// What a type is under its typedefs and qualifiers.
@@ -128,7 +130,7 @@ impl Type {
         let Some(die) = self.bare() else {
             return Shape::Other;
         };
-        let inner = Type::of(&die);
+        let inner = self.known.inner.get_or_init(|| Type::of(&die)).clone();
         match (die.tag(), inner) {
             (gimli::DW_TAG_base_type, _) => match die.raw.attr_value(gimli::DW_AT_encoding) {
                 Some(AttributeValue::Encoding(gimli::DW_ATE_signed)) => {
@@ -180,9 +182,7 @@ impl Type {
     }
 
     fn is_void(&self) -> bool {
-        let chain =
-            std::iter::successors(Some(self.die.clone()), |die| die.follow(gimli::DW_AT_type));
-        chain.take(LONGEST_CHAIN).all(|die| is_alias(&die))
+        self.bare().is_none()
     }
 
     /// Its size in bytes.

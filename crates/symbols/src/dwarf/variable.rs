@@ -43,10 +43,6 @@ impl Variable {
         }
     }
 
-    pub(super) fn is(&self, die: &Die) -> bool {
-        self.die == *die
-    }
-
     /// A variable outside any function.
     pub(super) fn global(die: Die) -> Option<Variable> {
         Variable::new(die.clone(), &die, &Scope::new(die.clone(), die.clone(), 0))

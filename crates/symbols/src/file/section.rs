@@ -130,12 +130,29 @@ impl Section {
         bytes
     }
 
+    fn inflating<'a>(
+        &self,
+        compression: &'a Compression,
+    ) -> &'a Result<Mutex<Inflating>, ReadError> {
+        let cached = compression.cached.get().map(PathBuf::as_path);
+        let open = || Inflating::new(&self.stored, self.size, cached).map(Mutex::new);
+        compression.contents.get_or_init(open)
+    }
+
+    /// If it is slow, makes any part of it quick to reach, in the background.
+    pub fn survey(&self) {
+        if let Some(compression) = &self.compression
+            && self.is_slow()
+            && let Ok(contents) = self.inflating(compression)
+        {
+            lock(contents).survey();
+        }
+    }
+
     /// All that there is from `start` on, once `wanted` has been inflated.
     fn inflate(&self, compression: &Compression, wanted: Range<u64>, start: u64) -> Bytes {
         let record = |cause| compression.damage.record(&self.name, cause);
-        let cached = compression.cached.get().map(PathBuf::as_path);
-        let open = || Inflating::new(&self.stored, self.size, cached).map(Mutex::new);
-        let mut contents = match compression.contents.get_or_init(open) {
+        let mut contents = match self.inflating(compression) {
             Ok(contents) => lock(contents),
             Err(cause) => {
                 record(cause.clone());

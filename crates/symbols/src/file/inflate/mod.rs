@@ -9,10 +9,11 @@ mod restarts;
 use std::io::{self, Cursor, Read};
 use std::ops::Range;
 use std::path::Path;
+use std::sync::{Arc, Mutex, Weak};
 
 use dump::{Bytes, Sparse};
 
-use crate::ReadError;
+use crate::{ReadError, lock, parallel};
 use deflate::{Deflate, Restart};
 pub(super) use excerpts::Excerpts;
 use restarts::Restarts;
@@ -35,7 +36,7 @@ pub(super) struct Inflating {
 
 enum Decoder {
     Forward(Box<dyn Read + Send>),
-    Restartable(Deflate, Bytes, Restarts),
+    Restartable(Deflate, Bytes, Arc<Mutex<Restarts>>),
 }
 
 impl Inflating {
@@ -56,6 +57,14 @@ impl Inflating {
     /// As much as there is from `start` on without a gap.
     pub fn kept_from(&self, start: u64) -> Bytes {
         self.kept.run_from(start.min(self.end) as usize)
+    }
+
+    /// Has another thread find the places where the rest can be entered.
+    pub fn survey(&self) {
+        if let Decoder::Restartable(_, input, restarts) = &self.decoder {
+            let (input, restarts, size) = (input.clone(), Arc::downgrade(restarts), self.end);
+            parallel::in_background(move || _ = survey(input, size, &restarts));
+        }
     }
 
     /// What came before an error is kept, and the error is given once.
@@ -95,7 +104,7 @@ impl Inflating {
             } else {
                 self.latest.end
             };
-            if let Some(restart) = restarts.before(position, earliest)
+            if let Some(restart) = lock(restarts).before(position, earliest)
                 && (restart.position > earliest || position < self.latest.start)
             {
                 *deflate = Deflate::at(input.clone(), restart).ok_or(io::ErrorKind::InvalidData)?;
@@ -118,6 +127,20 @@ impl Inflating {
     }
 }
 
+/// Ends with the stream, at any damage, or when nobody has the section any more.
+fn survey(input: Bytes, size: u64, restarts: &Weak<Mutex<Restarts>>) -> Option<()> {
+    let start = lock(&*restarts.upgrade()?).before(size, 0)?.clone();
+    let (mut deflate, mut position) = (Deflate::at(input, &start)?, start.position);
+    let mut piece = vec![0; PIECE];
+    while position < size
+        && let Ok(length @ 1..) = deflate.read(&mut piece)
+    {
+        position += length as u64;
+        lock(&*restarts.upgrade()?).note(&deflate, position);
+    }
+    Some(())
+}
+
 impl Decoder {
     /// zlib's checksum is at the end, which is seldom reached, so it is not worth computing.
     fn new(stored: &Bytes, size: u64, cached: Option<&Path>) -> Option<Decoder> {
@@ -133,7 +156,7 @@ impl Decoder {
         Some(Decoder::Restartable(
             deflate,
             input,
-            Restarts::new(size, cached),
+            Arc::new(Mutex::new(Restarts::new(size, cached))),
         ))
     }
 
@@ -142,12 +165,7 @@ impl Decoder {
             Decoder::Forward(decoder) => decoder.read(room),
             Decoder::Restartable(deflate, _, restarts) => {
                 let length = deflate.read(room)?;
-                let position = position + length as u64;
-                if restarts.lacks(position)
-                    && let Some(restart) = deflate.restart(position)
-                {
-                    restarts.add(restart);
-                }
+                lock(restarts).note(deflate, position + length as u64);
                 Ok(length)
             }
         }
@@ -213,5 +231,21 @@ mod tests {
         cache.iter_mut().step_by(50_001).for_each(|byte| *byte ^= 1);
         std::fs::write(&file, &cache[..cache.len() * 9 / 10]).unwrap();
         check(&plain, &stored, &stem);
+    }
+
+    #[test]
+    fn a_survey_leads_to_every_part() {
+        let (plain, stored) = sample();
+        let (size, input) = (plain.len() as u64, stored.slice(2, u64::MAX));
+        let restarts = Arc::new(Mutex::new(Restarts::new(size, None)));
+        survey(input.clone(), size, &Arc::downgrade(&restarts)).unwrap();
+        for wanted in [size / 3, size / 2, size - 1] {
+            let restart = lock(&restarts).before(wanted, 0).unwrap().clone();
+            assert!(wanted - restart.position < size / 16, "{wanted}");
+            let mut found = [0; 100];
+            let mut deflate = Deflate::at(input.clone(), &restart).unwrap();
+            deflate.read_exact(&mut found).unwrap();
+            assert!(plain[restart.position as usize..].starts_with(&found));
+        }
     }
 }

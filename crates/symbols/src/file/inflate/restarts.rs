@@ -9,7 +9,7 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use super::cache;
-use super::deflate::{Restart, WINDOW};
+use super::deflate::{Deflate, Restart, WINDOW};
 
 pub(super) const PARTS: u64 = 128;
 /// The checksum, the position and the bit.
@@ -58,16 +58,17 @@ impl Restarts {
         self.known[slot].as_ref()
     }
 
-    pub fn lacks(&self, position: u64) -> bool {
-        self.known[self.slot(position)].is_none()
-    }
-
-    pub fn add(&mut self, restart: Restart) {
-        let slot = self.slot(restart.position);
-        // A full disk costs only time.
-        self.file
-            .take_if(|file| store(file, slot, &restart).is_err());
-        self.known[slot] = Some(restart);
+    /// Keeps the place that `deflate` is at, after `position` bytes, if its part has none yet.
+    pub fn note(&mut self, deflate: &Deflate, position: u64) {
+        let slot = self.slot(position);
+        if self.known[slot].is_none()
+            && let Some(restart) = deflate.restart(position)
+        {
+            // A full disk costs only time.
+            self.file
+                .take_if(|file| store(file, slot, &restart).is_err());
+            self.known[slot] = Some(restart);
+        }
     }
 
     fn load(&self, slot: usize) -> Option<Restart> {
