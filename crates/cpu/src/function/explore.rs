@@ -11,6 +11,8 @@ use crate::{Cpu, Expr, Flow, Memory};
 
 /// The most bytes of a function that we decode.
 const LARGEST_FUNCTION: u64 = 1 << 20;
+/// For all of its jump tables together.
+const MOST_TABLE_ENTRIES: u64 = 1 << 20;
 
 impl Graph {
     /// Decodes from `entry`. `extent` is the function's code where a symbol or an unwind table
@@ -26,8 +28,9 @@ impl Graph {
         if extent.end.saturating_sub(extent.start) > LARGEST_FUNCTION {
             return None;
         }
-        // An instruction has about four bytes.
-        let mut graph = Graph::with_capacity(extent.end.saturating_sub(extent.start) as usize / 4);
+        // An instruction has about four bytes, and a large function has cold parts.
+        let inside = extent.end.saturating_sub(extent.start) as usize / 4;
+        let mut graph = Graph::with_capacity(inside + most_outside.min(inside));
         graph.add(cpu, memory, entry)?;
         let mut swept = Vec::new();
         let mut address = extent.start;
@@ -46,6 +49,7 @@ impl Graph {
             seen: Vec::new(),
             pending: VecDeque::new(),
             tables: FxHashMap::default(),
+            entries_left: MOST_TABLE_ENTRIES,
         };
         explorer.explore(&mut graph, Graph::ENTRY);
         for node in swept {
@@ -70,6 +74,7 @@ struct Explorer<'a> {
     /// By where each starts, with the junction that leads to its targets. Each handler of an
     /// interpreter ends in a jump through the same one.
     tables: FxHashMap<u64, Vec<(Table, Option<Node>)>>,
+    entries_left: u64,
 }
 
 impl Explorer<'_> {
@@ -137,7 +142,8 @@ impl Explorer<'_> {
             graph.link(jump, junction?);
             return Some(());
         }
-        let junction = table.destinations(graph, self.memory).map(|targets| {
+        let targets = table.destinations(graph, self.memory, &mut self.entries_left);
+        let junction = targets.map(|targets| {
             let junction = graph.add_junction();
             self.most += 1;
             graph.link(jump, junction);
@@ -152,5 +158,33 @@ impl Explorer<'_> {
             .or_default()
             .push((table, junction));
         junction.map(drop)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Graph;
+
+    /// Each jump has a table of 60,000 entries, which starts one entry after the last one's.
+    fn is_closed(jumps: u32) -> bool {
+        const TABLES: u32 = 4096;
+        let mut code = Vec::new();
+        for jump in 0..jumps {
+            // jne past the jump; jmp [rax * 8 + table]
+            code.extend([0x75, 7, 0xff, 0x24, 0xc5]);
+            code.extend((TABLES + 8 * jump).to_le_bytes());
+        }
+        let last = code.len() as u64;
+        code.resize(TABLES as usize, 0xc3);
+        code.extend(last.to_le_bytes().repeat(60_000));
+        code.extend([0xff; 8]);
+        let graph = Graph::build(&crate::X86_64, &(0, &code[..]), 0, Some(0..last + 1), 0);
+        graph.unwrap().is_closed()
+    }
+
+    #[test]
+    fn a_functions_jump_tables_share_one_limit() {
+        assert!(is_closed(16));
+        assert!(!is_closed(20));
     }
 }

@@ -53,6 +53,10 @@ impl Graph {
     pub(super) fn with_capacity(instructions: usize) -> Graph {
         Graph {
             instructions: Vec::with_capacity(instructions),
+            outlines: Vec::with_capacity(instructions),
+            successors: Vec::with_capacity(instructions),
+            predecessors: Vec::with_capacity(instructions),
+            discovered_from: Vec::with_capacity(instructions),
             nodes: FxHashMap::with_capacity_and_hasher(instructions, Default::default()),
             ..Graph::default()
         }

@@ -76,8 +76,15 @@ impl Table {
         })
     }
 
-    pub fn destinations(&self, graph: &Graph, memory: &dyn Memory) -> Option<Vec<u64>> {
+    /// Each entry that is read comes out of `room`.
+    pub fn destinations(
+        &self,
+        graph: &Graph,
+        memory: &dyn Memory,
+        room: &mut u64,
+    ) -> Option<Vec<u64>> {
         let entry = |index: u64| {
+            *room = room.checked_sub(1)?;
             let address = self.start.wrapping_add(index * u64::from(self.entry_size));
             let mut registers = Registers::default();
             registers.set(ENTRY, memory.integer(address, self.entry_size));
@@ -94,7 +101,7 @@ impl Table {
         };
         targets.sort_unstable();
         targets.dedup();
-        (!targets.is_empty()).then_some(targets)
+        (*room > 0 && !targets.is_empty()).then_some(targets)
     }
 }
 
