@@ -1,5 +1,7 @@
 //! A function on a stack, with all that tells whose it is.
 
+use std::cell::Cell;
+
 use crate::path::split_implementation;
 use crate::rules::{self, Class};
 use crate::{Language, path};
@@ -18,6 +20,9 @@ pub struct Function {
     pub(crate) file: Option<String>,
     pub(crate) module: Option<String>,
     circumstances: Vec<Circumstance>,
+    /// A bit for each class that was asked about, and for each of those that it is in. Thousands of
+    /// threads may be in one function.
+    classes: Cell<(u64, u64)>,
 }
 
 /// What a rule's `where` line can ask.
@@ -70,12 +75,14 @@ impl Function {
             file,
             module: module.map(String::from),
             circumstances,
+            classes: Cell::default(),
         }
     }
 
     /// Records what only the caller can know.
     pub fn add(&mut self, circumstance: Circumstance) {
         self.circumstances.push(circumstance);
+        self.classes.take();
     }
 
     pub(crate) fn has(&self, circumstance: Circumstance) -> bool {
@@ -97,11 +104,18 @@ impl Function {
     /// Replaces its path, where the caller knows a better spelling.
     pub fn rename(&mut self, path: String) {
         self.path = path;
+        self.classes.take();
     }
 
     /// Whether `frames.txt` puts it in this class.
     pub fn is_in(&self, class: Class) -> bool {
-        rules::holds(class, self)
+        let bit = 1 << class as u32;
+        if self.classes.get().0 & bit == 0 {
+            let found = if rules::holds(class, self) { bit } else { 0 };
+            self.classes
+                .update(|(asked, held)| (asked | bit, held | found));
+        }
+        self.classes.get().1 & bit != 0
     }
 
     /// Whether it is any runtime's, so that its caller is to blame.

@@ -1,5 +1,7 @@
 //! The symbols of Julia's compiled methods.
 
+use crate::path::closing;
+
 /// What an image's symbols have for punctuation, each followed by a dot. Any other byte is two hex
 /// digits and a dot.
 const SPELLINGS: [(&str, u8); 27] = [
@@ -58,6 +60,18 @@ pub fn julia_function(symbol: &str) -> Option<String> {
     Some(String::from_utf8_lossy(&name).into())
 }
 
+/// Whether it is like `solve!(::Int64)`. C++ has `(::` only in the middle of a name, as in
+/// `decltype(::fclose)`.
+pub fn has_julia_types(name: &str) -> bool {
+    let Some((_, types)) = name.split_once("(::") else {
+        return false;
+    };
+    // `<:` opens nothing, and a long name is cut.
+    let types = types.replace("<:", "").replace(">:", "");
+    let rest = closing(&types).map_or("", |end| &types[end + 1..]);
+    rest.is_empty() || rest.starts_with(" where ")
+}
+
 /// `solve!` for `#solve!#12(::Int64)` and for `julia_solveNOT._345`.
 pub fn julia_path(name: &str) -> String {
     let name = match name.split_once("(::") {
@@ -71,7 +85,25 @@ pub fn julia_path(name: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::julia_path;
+    use super::{has_julia_types, julia_path};
+
+    #[test]
+    fn cpps_global_scope_is_no_type_of_julias() {
+        for name in [
+            "push!(::Vector{<:Real}, ::Int64)",
+            "<=(::T, ::typeof(sin)) where T",
+            "f(::Tuple{Int64, …",
+        ] {
+            assert!(has_julia_types(name), "{name}");
+        }
+        for name in [
+            "std::unique_ptr<FILE, decltype(::fclose)*>::reset()",
+            "decltype(::get(1)) wrap<int>(int)",
+            "f(int)",
+        ] {
+            assert!(!has_julia_types(name), "{name}");
+        }
+    }
 
     #[test]
     fn every_spelling_of_a_method_has_one_path() {

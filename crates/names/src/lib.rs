@@ -13,7 +13,7 @@ mod short;
 
 pub use demangle::{demangle, demangle_type, demangled};
 pub use function::{Circumstance, Function};
-pub use julia::{julia_function, julia_path};
+pub use julia::{has_julia_types, julia_function, julia_path};
 pub use language::Language;
 pub use library::{library_name, module_stem};
 pub use path::{own_name, path};

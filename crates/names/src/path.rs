@@ -133,7 +133,7 @@ fn step(character: char) -> i32 {
 }
 
 /// Where the bracket that was opened before `text` closes.
-fn closing(text: &str) -> Option<usize> {
+pub(crate) fn closing(text: &str) -> Option<usize> {
     let mut depth = 1;
     for (at, character) in text.char_indices() {
         depth += step(character);

@@ -173,7 +173,7 @@ impl Condition {
                 .is_some_and(|it| names.have(it)),
             Condition::Module(names) => module.is_some_and(|it| names.have(it)),
             Condition::Language(languages) => languages.contains(&function.language),
-            Condition::Class(class) => holds(*class, function),
+            Condition::Class(class) => function.is_in(*class),
             Condition::Where(circumstance) => function.has(*circumstance),
         }
     }

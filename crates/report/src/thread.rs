@@ -110,9 +110,6 @@ impl Frame {
     /// Whether it is a method of Julia's, whose argument types are written `(::Int64)`.
     pub fn is_julia_method(&self) -> bool {
         self.file.as_deref().and_then(Language::of_file) == Some(Language::Julia)
-            || self
-                .function
-                .as_ref()
-                .is_some_and(|name| name.contains("(::"))
+            || self.function.as_deref().is_some_and(names::has_julia_types)
     }
 }

@@ -10,6 +10,19 @@ use crate::log::patterns::{hex, pattern, text};
 use crate::log::stack::{MOST_LINES, PrintedFrame, PrintedStack};
 use crate::{Signal, Stop};
 
+/// One of these is on the stack of a thread that runs Julia's code or its collector. Each may start with an `i`.
+const JULIAS_OWN: [&str; 9] = [
+    "jl_apply",
+    "jl_apply_generic",
+    "jl_invoke",
+    "jl_toplevel_eval",
+    "jl_toplevel_eval_in",
+    "jl_gc_collect",
+    "jl_gc_pool_alloc",
+    "jl_gc_small_alloc",
+    "jl_task_get_next",
+];
+
 /// A transcript is taken to have ended after this many lines with nothing of ours.
 pub(super) const MOST_STRAY_LINES: usize = 500;
 
@@ -122,9 +135,8 @@ impl Transcript {
             .chain(self.threads.into_values())
             .map(in_order)
             .collect();
-        let is_julias = |name: &String| {
-            name.starts_with("ijl_") || name == "jl_apply" || name == "jl_apply_generic"
-        };
+        let is_julias =
+            |name: &String| JULIAS_OWN.contains(&name.strip_prefix('i').unwrap_or(name));
         crash.log.is_julia = crash.threads[0]
             .frames
             .iter()
