@@ -125,6 +125,33 @@ g++ -g -O1 main.cpp -o prog; crash prlimit --as=60000000 ./prog"#;
 }
 
 #[test]
+fn a_shared_setting_is_not_called_the_same_object() {
+    let script = r#"cat >main.c <<'C'
+#include <pthread.h>
+static _Atomic int is_inside;
+static const char *const verbose = "verbose";
+int handle(const char *level, int *job, int spins) { is_inside = 1; while (spins) {} return *job + *level; }
+static void *work(void *job) { return (void *)(long)handle(verbose, job, 1); }
+int main(void) {
+  int job = 1; pthread_t other;
+  pthread_create(&other, 0, work, &job);
+  while (!is_inside) {}
+  return handle(verbose, 0, 0);
+}
+C
+gcc -g -pthread main.c -o prog; crash ./prog"#;
+    let Some(workshop) = Workshop::after(&[CORES, "gcc"], script) else {
+        return;
+    };
+    let report = workshop.report();
+    check!(
+        report,
+        notes(&report, "in handle too, with the same level"),
+        !notes(&report, "same object")
+    );
+}
+
+#[test]
 fn other_threads_count_only_while_they_run_on_the_same_object() {
     let script = r#"cat >main.cpp <<'C'
 #include <atomic>

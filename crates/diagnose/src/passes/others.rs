@@ -3,7 +3,7 @@
 use dump::Signal;
 use names::Class;
 use program::{Frame, Thread};
-use report::findings::Finding;
+use report::findings::{Finding, Shared};
 use report::{Kind, Role};
 use symbols::dwarf::Shape;
 
@@ -33,35 +33,40 @@ pub(super) fn same_function(case: &Case, verdict: &Verdict) -> Option<Finding> {
         })
         .peekable();
     twins.peek()?;
-    let (is_method, own) = object(blamed)?;
+    let (shared, own) = object(blamed)?;
     let (mut same, mut unknown) = (Vec::new(), Vec::new());
     for frame in twins {
         match own.zip(object(frame).and_then(|(_, address)| address)) {
             Some((own, other)) if own == other => same.push(frame.thread.record().id),
-            None if is_method => unknown.push(frame.thread.record().id),
+            None if shared == Shared::Object => unknown.push(frame.thread.record().id),
             _ => {}
         }
     }
-    let is_same_object = !same.is_empty();
-    let threads = if is_same_object { same } else { unknown };
+    let (threads, shared) = if same.is_empty() {
+        (unknown, None)
+    } else {
+        (same, Some(shared))
+    };
     (!threads.is_empty()).then(|| Finding::SameFunction {
         threads,
         function: function.into(),
-        is_same_object,
+        shared,
     })
 }
 
-/// Whether a function whose first parameter is a pointer is a method, and where that points.
-fn object(frame: Frame) -> Option<(bool, Option<u64>)> {
+/// What the first parameter is, if it is a pointer, and where it points.
+fn object(frame: Frame) -> Option<(Shared, Option<u64>)> {
     let first = frame.scopes().first()?.parameters().into_iter().next()?;
     if !matches!(first.ty.shape(), Shape::Pointer(_) | Shape::Reference(_)) {
         return None;
     }
     let address = frame.object(&first).ok().and_then(|it| it.read().ok());
-    Some((
-        ["this", "self"].contains(&&*first.name),
-        address.filter(|&it| it != 0),
-    ))
+    let role = match &*first.name {
+        "" => return None,
+        "this" | "self" => Shared::Object,
+        _ => Shared::Argument(first.name),
+    };
+    Some((role, address.filter(|&it| it != 0)))
 }
 
 /// It may be waiting for the lock that the crashed thread holds. The allocator's is no such lock.

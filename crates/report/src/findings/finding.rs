@@ -85,8 +85,8 @@ pub enum Finding {
         threads: Vec<u64>,
         /// The function.
         function: String,
-        /// Whether its object or first argument is known to be the same too.
-        is_same_object: bool,
+        /// What is known to be the same in all of them.
+        shared: Option<Shared>,
     },
     /// The process was running its exit handlers, in the thread with this id unless that crashed.
     Exiting(Option<u64>),
@@ -195,4 +195,13 @@ pub enum Poison {
     Uninitialised(Option<&'static str>),
     /// For memory that was freed, by this tool or by custom.
     Freed(Option<&'static str>),
+}
+
+/// What several calls of one function have in common.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Shared {
+    /// It is a method, and this is `this` or `self`.
+    Object,
+    /// The pointer in its first parameter, which has this name. That may be a mere setting.
+    Argument(String),
 }

@@ -2,7 +2,7 @@
 
 use names::short_name;
 
-use crate::findings::{Area, Ending, Finding, Poison, Protection, Region, Subject};
+use crate::findings::{Area, Ending, Finding, Poison, Protection, Region, Shared, Subject};
 
 /// A finding, in whole sentences.
 pub fn note(finding: &Finding) -> String {
@@ -105,16 +105,16 @@ pub fn note(finding: &Finding) -> String {
         Finding::SameFunction {
             threads,
             function,
-            is_same_object,
+            shared,
         } => {
             let who = match &threads[..] {
                 [only] => format!("Thread {only} was"),
                 several => format!("{} other threads were", several.len()),
             };
-            let object = if *is_same_object {
-                ", on the same object"
-            } else {
-                ""
+            let object = match shared {
+                Some(Shared::Object) => ", on the same object".into(),
+                Some(Shared::Argument(name)) => format!(", with the same {name}"),
+                None => String::new(),
             };
             format!("{who} in {} too{object}.", short_name(function))
         }
