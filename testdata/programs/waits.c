@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <time.h>
@@ -103,6 +104,7 @@ int main(int count, char **arguments) {
     start(wants_left);
   }
   if IS("write") { static char text[1 << 20]; ready(); return write(1, text, sizeof text) < 0; }
+  if IS("flock") { flock(creat("lock", 0600), LOCK_EX); ready(); return flock(creat("lock", 0600), LOCK_EX); }
   if IS("epoll") {
     struct epoll_event event;
     ready();

@@ -135,6 +135,8 @@ vocabularies! {
         Process,
         /// A futex of some other kind of lock or queue.
         Futex,
+        /// A lock on a file.
+        FileLock,
     }
 
     /// Whether a block of the heap is the program's.

@@ -175,6 +175,19 @@ fn the_first_thread_of_a_fork_may_still_release_what_it_held() {
 }
 
 #[test]
+fn a_lock_on_a_file_is_no_input_or_output() {
+    let Some(workshop) = Workshop::after(&[KERNEL_CORES, "gcc"], C) else {
+        return;
+    };
+    workshop.run("hang ./prog flock");
+    let report = workshop.report();
+    check!(
+        report,
+        waits(&report.threads, "main", WaitKind::FileLock, None)
+    );
+}
+
+#[test]
 fn a_write_is_not_cut_short_and_a_deleted_program_keeps_its_names() {
     let script = r#"mkfifo pipe; exec 3<>pipe; start_stuck sh -c 'exec ./prog write >pipe' 3<&-; rm prog
         "$ANALYZE" --json --pid $PID >report; exec 4<pipe 3<&-; test "$(wc -c <&4)" = 1048576; cat report"#;

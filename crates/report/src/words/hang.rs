@@ -128,6 +128,7 @@ pub(crate) fn object(waiting: &Waiting, is_task: bool) -> String {
         WaitKind::Task => return "a task to end".into(),
         WaitKind::Gil => return "Python's interpreter lock".into(),
         WaitKind::Io => return "input or output".into(),
+        WaitKind::FileLock => return "a lock on a file".into(),
         WaitKind::Sleep => return "a timer".into(),
         WaitKind::Signal => return "a signal".into(),
         WaitKind::Process => return "a child process".into(),

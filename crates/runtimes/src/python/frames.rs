@@ -2,7 +2,7 @@
 
 use cpu::Memory;
 use program::Thread;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::lines::line_at;
 use super::{EVALUATOR, Python};
@@ -10,6 +10,8 @@ use super::{EVALUATOR, Python};
 const MOST_FRAMES: usize = 1 << 16;
 const LONGEST_TEXT: u64 = 4096;
 const LONGEST_TABLE: u64 = 16 << 20;
+/// For all the tables that are read, each once for each place in it.
+const ROOM_FOR_TABLES: u64 = 1 << 30;
 /// From 3.12, a frame with this owner or a later one marks where native code called Python.
 const FIRST_NATIVE_OWNER: u64 = 3;
 
@@ -22,6 +24,14 @@ pub struct Call {
     pub file: Option<String>,
     /// The line that it is at.
     pub line: Option<u32>,
+}
+
+/// A recursion has thousands of frames at one place.
+#[derive(Default)]
+pub(super) struct KnownLines {
+    /// By code object and offset.
+    found: FxHashMap<(u64, u64), Option<u32>>,
+    bytes_read: u64,
 }
 
 /// The calls that one native frame of the interpreter runs, innermost first.
@@ -117,14 +127,20 @@ impl Python<'_> {
             // It has not started yet.
             return u32::try_from(first).ok();
         };
-        let table = self.word(code, layout.lines)?;
-        let size = self
-            .word(table, layout.size)
-            .filter(|&it| it <= LONGEST_TABLE)?;
-        let bytes = self
-            .space
-            .bytes(table.wrapping_add(layout.bytes), size as usize)?;
-        line_at(layout.minor, &bytes, first.into(), offset)
+        let KnownLines { found, bytes_read } = &mut *self.lines.borrow_mut();
+        *found.entry((code, offset)).or_insert_with(|| {
+            let table = self.word(code, layout.lines)?;
+            let size = self.word(table, layout.size)?;
+            if size > LONGEST_TABLE.min(ROOM_FOR_TABLES - *bytes_read) {
+                log::debug!(target: "name", "the line table at {table:#x} is past a limit");
+                return None;
+            }
+            *bytes_read += size;
+            let bytes = self
+                .space
+                .bytes(table.wrapping_add(layout.bytes), size as usize)?;
+            line_at(layout.minor, &bytes, first.into(), offset)
+        })
     }
 
     /// A compact `str`, as every name is. It has 1, 2 or 4 bytes for each character.

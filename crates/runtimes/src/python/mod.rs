@@ -4,21 +4,23 @@ mod frames;
 mod layout;
 mod lines;
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 
 use cpu::Memory;
 pub use frames::Call;
+use frames::KnownLines;
 use layout::{Layout, Unknown};
 use names::{Class, Function};
 use program::{Frame, Program, Thread};
 use report::findings::Caveat;
 use report::{Kind, WaitKind, build};
+use rustc_hash::{FxHashMap, FxHashSet};
 use symbols::{AddressSpace, Module};
 
 use crate::abort::Abort;
 use crate::read::string_argument;
 use crate::reporters::format;
-use crate::waits::{Ids, Owners, Wait, has_handle};
+use crate::waits::{Handles, Ids, Owners, Wait};
 
 pub(crate) const EVALUATOR: &str = "_PyEval_EvalFrameDefault";
 const MOST_INTERPRETERS: usize = 256;
@@ -42,8 +44,10 @@ pub struct Python<'a> {
     space: &'a AddressSpace<'a>,
     layout: Layout,
     code_type: u64,
-    /// Each thread's state, after its `pthread_t`. The newest interpreter's come first.
-    states: Vec<(u64, u64)>,
+    /// Each thread's states, by its id.
+    states: FxHashMap<u64, Vec<u64>>,
+    handles: Handles<'a>,
+    lines: RefCell<KnownLines>,
     /// The main interpreter's is last.
     locks: Vec<u64>,
     ids: OnceCell<Ids>,
@@ -65,7 +69,9 @@ impl<'a> Python<'a> {
             space,
             layout,
             code_type: space.address_of(module, "PyCode_Type")?,
-            states: Vec::new(),
+            states: FxHashMap::default(),
+            handles: Handles::of(program),
+            lines: RefCell::default(),
             locks: Vec::new(),
             ids: OnceCell::new(),
         };
@@ -73,14 +79,11 @@ impl<'a> Python<'a> {
             let next = move |&it: &u64| space.pointer(it.wrapping_add(link));
             std::iter::successors(first, next).take_while(|&it| it != 0)
         };
+        let mut states = Vec::new();
         let first = python.word(runtime, layout.interpreters);
         for interpreter in list(first, layout.next_interpreter).take(MOST_INTERPRETERS) {
-            let states = list(python.word(interpreter, layout.threads), layout.next_thread);
-            let states = states.take(MOST_THREADS - python.states.len());
-            let states = Vec::from_iter(
-                states.filter_map(|it| Some((python.word(it, layout.pthread)?, it))),
-            );
-            python.states.extend(states);
+            let own = list(python.word(interpreter, layout.threads), layout.next_thread);
+            states.extend(own.take(MOST_THREADS - states.len()));
             let lock = match layout.minor {
                 ..=11 => Some(runtime + layout.gil),
                 _ => python.word(interpreter, layout.gil),
@@ -88,8 +91,12 @@ impl<'a> Python<'a> {
             let switch = if layout.is_free_threaded { SWITCH } else { 0 };
             python.locks.extend(lock.map(|it| it.wrapping_add(switch)));
         }
-        let mut seen = rustc_hash::FxHashSet::default();
-        python.states.retain(|&it| seen.insert(it));
+        let mut seen = FxHashSet::default();
+        for state in states.into_iter().filter(|&it| seen.insert(it)) {
+            if let Some(thread) = python.thread_of(state) {
+                python.states.entry(thread).or_default().push(state);
+            }
+        }
         Some(python)
     }
 
@@ -98,11 +105,15 @@ impl<'a> Python<'a> {
     }
 
     fn states_of(&self, thread: Thread) -> impl Iterator<Item = u64> {
-        let own = self
-            .states
-            .iter()
-            .filter(move |it| has_handle(thread, it.0));
-        own.map(|(_, state)| *state)
+        self.states
+            .get(&thread.record().id)
+            .into_iter()
+            .flatten()
+            .copied()
+    }
+
+    fn thread_of(&self, state: u64) -> Option<u64> {
+        self.handles.thread(self.word(state, self.layout.pthread)?)
     }
 
     fn holder(&self, program: &Program, lock: u64) -> Option<Owners> {
@@ -115,19 +126,18 @@ impl<'a> Python<'a> {
         {
             return Some(gone);
         }
-        let pthread = self.word(state, self.layout.pthread)?;
-        let thread = program.threads().find(|&it| has_handle(it, pthread))?;
-        Some(Owners::These(vec![thread.record().id]))
+        Some(Owners::These(vec![self.thread_of(state)?]))
     }
 
     /// A thread that wants the lock wakes every 5 ms, so it may be in no system call.
     pub(crate) fn wait_of(&self, program: &Program, thread: Thread) -> Option<Wait> {
+        /// The first has no name in a stripped interpreter. The others do little but call it.
+        const TAKERS: [&str; 3] = ["take_gil", "PyEval_RestoreThread", "PyEval_AcquireThread"];
         let mut inside = thread
             .frames()
             .take(8)
             .take_while(|it| it.is_runtime() || it.is_pythons());
-        inside
-            .find(|it| it.function().path() == "take_gil" && it.function().is_in(Class::Python))?;
+        inside.find(|it| it.function().is(Class::Python, &TAKERS))?;
         let lock = self
             .locks
             .first()

@@ -21,7 +21,7 @@ const WAITS: [u64; 4] = [0, 6, 9, 13];
 const INHERITING: [u64; 2] = [6, 13];
 
 /// libc's functions, without leading underscores or a `64`, and whether each waits on a futex.
-const LIBC: [(&str, WaitKind, bool); 11] = [
+const LIBC: [(&str, WaitKind, bool); 12] = [
     (
         "pthread_mutex_lock pthread_mutex_timedlock pthread_mutex_clocklock pthread_mutex_clocklock_common \
       pthread_mutex_lock_full mtx_lock mtx_timedlock",
@@ -54,7 +54,7 @@ const LIBC: [(&str, WaitKind, bool); 11] = [
     (
         "read libc_read readv pread libc_pread read_nocancel recv libc_recv recvfrom libc_recvfrom recvmsg libc_recvmsg \
       accept libc_accept accept4 connect libc_connect poll ppoll select pselect epoll_wait epoll_pwait epoll_pwait2 \
-      write libc_write writev send libc_send sendto libc_sendto sendmsg libc_sendmsg open libc_open flock",
+      write libc_write writev send libc_send sendto libc_sendto sendmsg libc_sendmsg open libc_open",
         WaitKind::Io,
         false,
     ),
@@ -68,6 +68,7 @@ const LIBC: [(&str, WaitKind, bool); 11] = [
         WaitKind::Signal,
         false,
     ),
+    ("flock lockf", WaitKind::FileLock, false),
     ("wait wait3 wait4 waitpid waitid", WaitKind::Process, false),
 ];
 

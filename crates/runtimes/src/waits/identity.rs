@@ -5,6 +5,8 @@ use std::ops::Range;
 
 use cpu::{Memory, Reg};
 use program::{Program, Thread};
+use rustc_hash::FxHashSet;
+use symbols::AddressSpace;
 
 use super::Owners;
 
@@ -30,27 +32,60 @@ fn descriptor(thread: Thread) -> Option<Range<u64>> {
     })
 }
 
-/// Whether an address is in libc's record of the thread, as its `pthread_t` is.
-pub(super) fn is_described_at(thread: Thread, address: u64) -> bool {
-    descriptor(thread).is_some_and(|it| it.contains(&address))
+/// The threads, by libc's records of them.
+pub(crate) struct Handles<'p> {
+    space: &'p AddressSpace<'p>,
+    /// In order of address. All are equally long.
+    described: Vec<(Range<u64>, u64)>,
+    /// The ids of those that have no thread pointer, because they could not be stopped.
+    undescribed: FxHashSet<u64>,
 }
 
-/// A thread that could not be stopped has no thread pointer, but its record has its id.
-pub(crate) fn has_handle(thread: Thread, pthread: u64) -> bool {
-    if has_descriptor(thread) {
-        return is_described_at(thread, pthread);
+impl<'p> Handles<'p> {
+    pub fn of(program: &'p Program<'p>) -> Self {
+        let mut handles = Handles {
+            space: program.space,
+            described: Vec::new(),
+            undescribed: FxHashSet::default(),
+        };
+        for thread in program.threads() {
+            let id = thread.record().id;
+            match descriptor(thread) {
+                Some(record) => handles.described.push((record, id)),
+                None => _ = handles.undescribed.insert(id),
+            }
+        }
+        handles.described.sort_by_key(|(record, _)| record.start);
+        handles
     }
-    let (space, id) = (thread.space(), thread.record().id);
-    let offset = if space.cpu.thread_pointer_points_to_itself {
-        OWN_ID
-    } else {
-        OWN_ID_ELSEWHERE
-    };
-    space.cpu.word == 8 && space.integer(pthread.wrapping_add(offset), 4) == Some(id)
-}
 
-pub(super) fn has_descriptor(thread: Thread) -> bool {
-    descriptor(thread).is_some()
+    /// The id of the thread whose record has `address`, as it has its `pthread_t`.
+    pub fn described_at(&self, address: u64) -> Option<u64> {
+        let first = self
+            .described
+            .partition_point(|(record, _)| record.end <= address);
+        let (record, id) = self.described.get(first)?;
+        record.contains(&address).then_some(*id)
+    }
+
+    pub fn lacks_record_of(&self, id: u64) -> bool {
+        self.undescribed.contains(&id)
+    }
+
+    /// The id of the thread with this `pthread_t`. Without a thread pointer, the record says that.
+    pub fn thread(&self, pthread: u64) -> Option<u64> {
+        if let Some(id) = self.described_at(pthread) {
+            return Some(id);
+        }
+        let cpu = self.space.cpu;
+        let offset = if cpu.thread_pointer_points_to_itself {
+            OWN_ID
+        } else {
+            OWN_ID_ELSEWHERE
+        };
+        let id = self.space.integer(pthread.wrapping_add(offset), 4)?;
+        (cpu.word == 8 && self.lacks_record_of(id)).then_some(id)
+    }
 }
 
 /// The dump's id for each id that the process knows.

@@ -12,8 +12,7 @@ use report::WaitKind;
 use rustc_hash::FxHashMap;
 
 use crate::python::Python;
-use identity::is_described_at;
-pub(crate) use identity::{Ids, has_handle};
+pub(crate) use identity::{Handles, Ids};
 
 /// What a thread or a task is waiting for.
 #[derive(Clone, Debug)]
@@ -59,7 +58,8 @@ pub struct Waits<'p> {
     python: Option<&'p Python<'p>>,
     /// Each of Rust's locks that has a guard, and the threads that have one.
     guards: OnceCell<FxHashMap<u64, Vec<u64>>>,
-    ids: OnceCell<identity::Ids>,
+    ids: OnceCell<Ids>,
+    handles: OnceCell<Handles<'p>>,
 }
 
 impl<'p> Waits<'p> {
@@ -70,6 +70,7 @@ impl<'p> Waits<'p> {
             python,
             guards: OnceCell::new(),
             ids: OnceCell::new(),
+            handles: OnceCell::new(),
         }
     }
 
@@ -149,15 +150,16 @@ impl<'p> Waits<'p> {
         if named.is_none() && *on != WaitKind::Thread {
             return None;
         }
-        let other = waiter.others().find(|&it| {
-            let (is_named, is_there) = (
-                named == Some(it.record().id),
-                is_described_at(it, futex.address),
-            );
-            (is_there && *on == WaitKind::Thread)
-                || (is_named && (is_there || !identity::has_descriptor(it)))
-        })?;
-        Some(other.record().id)
+        let there = self.handles().described_at(futex.address);
+        let joined = match there {
+            Some(_) if *on == WaitKind::Thread || there == named => there,
+            _ => named.filter(|&id| self.handles().lacks_record_of(id)),
+        };
+        joined.filter(|&id| id != waiter.record().id)
+    }
+
+    fn handles(&self) -> &Handles<'p> {
+        self.handles.get_or_init(|| Handles::of(self.program))
     }
 
     /// Of a lock that no function's name tells of: a stream's, or any in a stripped static program.
@@ -171,11 +173,8 @@ impl<'p> Waits<'p> {
                 .live(pthread::mutex_owner(space, futex).filter(|_| is_mutex)?);
         }
         let pthread = pthread::stream_owner(space, futex)?;
-        let owner = self
-            .program
-            .threads()
-            .find(|&it| is_described_at(it, pthread))?;
-        Some(owner.record().id).filter(|&it| it != waiter.record().id)
+        let owner = self.handles().described_at(pthread);
+        owner.filter(|&it| it != waiter.record().id)
     }
 
     /// `recorded` is the id that a lock has in it.
