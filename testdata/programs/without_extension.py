@@ -14,6 +14,14 @@ def measure():
     ctypes.CDLL(None).strlen(None)
 
 
+def nest():
+    sys.setrecursionlimit(10**8)
+    inner = []
+    for _ in range(200_000):
+        inner = [inner]
+    repr(inner)
+
+
 def fill_pipe():
     ends = os.pipe()
     pathlib.Path("ready").touch()

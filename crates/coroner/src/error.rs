@@ -49,8 +49,8 @@ impl Error {
             Folder | Empty | Binary(_) | Unrecognised(_) | ApportWithoutCore | NoStoppedThread => {
                 ErrorKind::NotADump
             }
-            NoCrashInText | ErrorWithoutCrash(_) | CrashWithoutTrace(_) | StackWithoutStop
-            | NoCrashUpTo(_) | NotALog => ErrorKind::NotADump,
+            NoCrashInText | ErrorWithoutCrash(_) | PanicWithoutStop(_) | CrashWithoutTrace(_)
+            | StackWithoutStop | NoCrashUpTo(_) | NotALog => ErrorKind::NotADump,
             Unsupported(_) => ErrorKind::Unsupported,
             Damaged(_) | PastLimit(..) | UnpacksPastLimit(_) => ErrorKind::Damaged,
         };

@@ -39,6 +39,11 @@ pub enum Error {
     )]
     ErrorWithoutCrash(String),
     #[error(
+        "no crash in this text, only the panic \"{0}\"; if that aborted the process, capture it \
+         with `analyze run -- COMMAND`"
+    )]
+    PanicWithoutStop(String),
+    #[error(
         "no crash trace in this text, only \"{0}\"; capture the crash with `analyze run -- COMMAND`"
     )]
     CrashWithoutTrace(String),

@@ -66,6 +66,8 @@ pub enum Flaw {
     },
     /// The log that came with a dump has another signal or stack, and was not used.
     LogOfAnotherCrash,
+    /// The log that came with a dump has Python's frames, which cannot be compared with the machine's.
+    LogOfPython,
     /// The log that came with a dump fits it and was used, but has another process id.
     LogOfAnotherProcess {
         /// The dump's process id.

@@ -11,7 +11,12 @@ use super::address_space;
 pub(crate) fn join(dump: &mut Dump, log: Dump, folder: Option<&Path>, store: &Store) {
     super::complete::complete(dump, folder, store);
     let Some(frames) = joined_frames(dump, &log, folder, store) else {
-        return dump.flaws.push(Flaw::LogOfAnotherCrash);
+        let is_pythons = log.log.is_some_and(|it| it.is_pythons);
+        return dump.flaws.push(if is_pythons {
+            Flaw::LogOfPython
+        } else {
+            Flaw::LogOfAnotherCrash
+        });
     };
     let pids = dump.process.pid.zip(log.process.pid);
     dump.join(log, frames);

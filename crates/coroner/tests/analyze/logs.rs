@@ -239,6 +239,10 @@ fn a_text_without_a_crash_says_what_it_has() {
             "\"JIT session error: Duplicate definition of symbol 'f'\"; no fault ended the process, so there is no core to capture",
         ),
         (
+            "thread 'main' (7) panicked at m.rs:3:52:\r\nno stock\r\n",
+            "m.rs:3:52: no stock\"; if that aborted the process, capture it",
+        ),
+        (
             "[7] signal 15: Terminated\nrun at /app/run.jl:2\n",
             "no core to capture",
         ),

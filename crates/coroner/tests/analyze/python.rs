@@ -146,7 +146,7 @@ fn the_interpreters_lock_may_be_part_of_a_deadlock() {
 #[test]
 fn a_thread_wants_the_interpreters_lock_between_its_waits_too() {
     for (python, workshop) in pythons() {
-        if !python.contains("python-3.15/") || !have(&["gdb"]) {
+        if !(python.contains("python-3.15/") || python == SYSTEM) || !have(&["gdb"]) {
             continue;
         }
         let report = crashed(
@@ -180,6 +180,44 @@ fn a_thread_may_end_with_the_interpreters_lock() {
             report,
             cause == is_known.then_some(&CauseKind::AbandonedLock),
             report.runtime.python.as_ref().unwrap().gil_holder.is_none()
+        );
+    }
+}
+
+#[test]
+fn a_recursion_inside_the_interpreter_is_shown_and_signs_the_crash() {
+    // Later versions check their native stack.
+    for (python, workshop) in pythons().filter(|it| it.0.contains("python-3.10/")) {
+        let report = crashed(
+            &workshop,
+            &format!("crash {python} without_extension.py nest"),
+        );
+        let (signature, text) = (
+            report.crash.signature.clone().unwrap(),
+            report.text().to_string(),
+        );
+        let stack = text.split_once("\nStack\n").unwrap().1;
+        check!(
+            report,
+            signature.split(" | ").any(|it| it == "list_repr"),
+            stack.contains("list_repr"),
+            stack.contains(" occur ")
+        );
+    }
+}
+
+#[test]
+fn faulthandlers_log_is_not_called_another_crashs() {
+    for (python, workshop) in pythons().filter(|it| it.0 == SYSTEM || it.0.contains("python-3.14/"))
+    {
+        let script = format!(
+            r#"crash {python} -X faulthandler without_extension.py measure; "$ANALYZE" --json core --log run.out"#
+        );
+        let report: Report = serde_json::from_str(&workshop.run(&script)).unwrap();
+        check!(
+            report,
+            report.warnings.iter().all(|it| it.code != "log-mismatch"),
+            report.crash.signature.as_deref() == Some("measure")
         );
     }
 }

@@ -9,6 +9,8 @@ use cpu::{Direction, Quoted};
 pub struct Log {
     /// Whether the process was Julia.
     pub is_julia: bool,
+    /// Whether CPython printed it, with its own frames in place of the interpreter's.
+    pub is_pythons: bool,
     /// The version of Julia.
     pub julia_version: Option<String>,
     /// Where Julia's top-level expression starts.

@@ -19,9 +19,11 @@ pattern!(
 // These end a process with an exit code, or come from outside it.
 pattern!(
     ERROR = r"JIT session error.*|fatal: error thrown and no exception handler.*",
-    r"|error: the compiler unexpectedly panicked.*|thread '.*' (?:\(\d+\) )?panicked at .*",
+    r"|error: the compiler unexpectedly panicked.*",
     r"|\[\d+\] signal \(?\d+.*: (?:Terminated|Interrupt).*|(?m:\b)ERROR: (?:LoadError: |\w+Error\b).*"
 );
+// This may be caught, or end its thread, or abort.
+pattern!(PANIC = r"thread '.*' (?:\(\d+\) )?panicked at (?:.*:\r?\n)?.*");
 // These say that there was a crash, and no more.
 pattern!(
     BARE_CRASH = r"(?:Segmentation fault|Bus error|Illegal instruction|Aborted|Abort trap)(?: +\(core dumped\)|: \d+).*",
@@ -79,11 +81,19 @@ fn message_at(lines: &[&str], first: usize) -> String {
 }
 
 pub(super) fn instead_of_a_crash(text: &str) -> Error {
-    let quote = |found: regex::Match| found.as_str().trim().chars().take(LONGEST_QUOTE).collect();
-    match (BARE_CRASH.find(text), ERROR.find(text)) {
-        (Some(crash), _) => Error::CrashWithoutTrace(quote(crash)),
-        (_, Some(error)) => Error::ErrorWithoutCrash(quote(error)),
-        _ if BARE_STACK.is_match(text) => Error::StackWithoutStop,
-        _ => Error::NoCrashInText,
+    let quote = |found: regex::Match| {
+        let lines = Vec::from_iter(found.as_str().lines().map(str::trim));
+        lines.join(" ").chars().take(LONGEST_QUOTE).collect()
+    };
+    if let Some(crash) = BARE_CRASH.find(text) {
+        Error::CrashWithoutTrace(quote(crash))
+    } else if let Some(error) = ERROR.find(text) {
+        Error::ErrorWithoutCrash(quote(error))
+    } else if let Some(panic) = PANIC.find(text) {
+        Error::PanicWithoutStop(quote(panic))
+    } else if BARE_STACK.is_match(text) {
+        Error::StackWithoutStop
+    } else {
+        Error::NoCrashInText
     }
 }

@@ -148,7 +148,15 @@ fn chosen<'a>(report: &Report, thread: &Thread, stack: &'a [Candidate]) -> Vec<&
     );
     let may_be_overflow = is_bad_access && report.dump.is_log() && thread.stopped.is_some();
     if *kind == Kind::StackOverflow || may_be_overflow {
-        let names = recursion(stack);
+        let mut names = recursion(meaningful(stack));
+        // Of CPython's frames, only the one that happened to run out of stack is meaningful.
+        if names.is_empty() {
+            names = recursion(
+                stack
+                    .iter()
+                    .filter(|it| it.is(Class::Python) && !it.name.is_empty()),
+            );
+        }
         if !names.is_empty() {
             return names;
         }
@@ -249,10 +257,10 @@ fn top<'a>(
 }
 
 /// The functions that call each other, in order of name: any may be the one that ran out of stack.
-fn recursion(stack: &[Candidate]) -> Vec<&str> {
+fn recursion<'a>(stack: impl Iterator<Item = &'a Candidate>) -> Vec<&'a str> {
     const FEWEST_TURNS: u64 = 4;
     let mut turns = BTreeMap::new();
-    for candidate in meaningful(stack) {
+    for candidate in stack {
         let count: &mut u64 = turns.entry(&*candidate.name).or_default();
         *count = count.saturating_add(candidate.turns);
     }

@@ -33,8 +33,18 @@ pub(super) fn rows(
         .rev()
         .map(|it| (end_of(it), it))
         .collect();
-    let in_cycle = |index: usize| {
-        let next = cycles.range(index + 1..).next();
+    // Python's own frames show their recursion.
+    let is_native = |cycle: &Cycle| {
+        !frames
+            .iter()
+            .skip(cycle.start)
+            .take(cycle.length)
+            .any(Frame::is_python)
+    };
+    let mut native_cycles = cycles.clone();
+    native_cycles.retain(|_, cycle| is_native(cycle));
+    let in_native_cycle = |index: usize| {
+        let next = native_cycles.range(index + 1..).next();
         next.is_some_and(|(_, cycle)| cycle.start <= index)
     };
     let gap_before = |index| thread.gap.as_ref().filter(|gap| gap.start == index);
@@ -51,9 +61,8 @@ pub(super) fn rows(
         let role = &frames[start].role;
         let is_plumbing = |&index: &usize| {
             frames[index].role == *role
-                && (!in_cycle(index)
-                    || (has_python && (index == start || !cycles.contains_key(&index))))
-                && (index == start || gap_before(index).is_none())
+                && !in_native_cycle(index)
+                && (index == start || (gap_before(index).is_none() && !cycles.contains_key(&index)))
         };
         let mut run = 0;
         if may_fold && *role != Role::Program {

@@ -28,6 +28,7 @@ fn code(flaw: &Flaw) -> &'static str {
         Flaw::OnlyALog { .. } => "log-only",
         Flaw::SeveralCrashes { .. } => "several-crashes",
         Flaw::LogOfAnotherCrash | Flaw::LogOfAnotherProcess { .. } => "log-mismatch",
+        Flaw::LogOfPython => "log-unused",
     }
 }
 
@@ -112,6 +113,9 @@ fn message(flaw: &Flaw) -> String {
         ),
         Flaw::LogOfAnotherCrash => String::from(
             "The log is of another crash, with another signal or stack, so it was not used.",
+        ),
+        Flaw::LogOfPython => String::from(
+            "The log was not used: its frames are Python's, which Coroner reads from a core itself.",
         ),
         Flaw::LogOfAnotherProcess { in_dump, in_log } => format!(
             "The log is of process {in_log}, not {in_dump}. \

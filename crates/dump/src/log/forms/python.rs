@@ -98,6 +98,7 @@ fn read(header: &Captures, lines: &mut Excerpt) -> Option<LoggedCrash> {
         crash.log.is_from_handler = true;
     }
     crash.is_interpreted = !crash.log.is_from_handler;
+    crash.log.is_pythons = true;
     crash.threads.extend(others);
     crash.executable = Some("python".into());
     Some(crash)
