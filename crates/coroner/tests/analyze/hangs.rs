@@ -183,7 +183,7 @@ fn a_lock_on_a_file_is_no_input_or_output() {
     let report = workshop.report();
     check!(
         report,
-        waits(&report.threads, "main", WaitKind::FileLock, None)
+        waits(&report.threads, "flock", WaitKind::FileLock, None)
     );
 }
 
