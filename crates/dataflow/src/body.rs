@@ -41,7 +41,7 @@ impl Bodies {
             if let Some(body) = known.get(&entry) {
                 return Some((body.clone(), body.graph.node_for(at.address, at.is_exact)?));
             }
-            let graph = space.graph(entry, MOST_OUTSIDE)?;
+            let graph = space.graph_with_exceptions(entry, MOST_OUTSIDE)?;
             let stop = graph.node_for(at.address, at.is_exact)?;
             let body = Body::of(space.cpu, graph);
             known.insert(entry, body.clone());

@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use cpu::{Direction, Effect, Flow, Instruction, Memory, Registers};
-use symbols::AddressSpace;
+use symbols::{AddressSpace, Exceptions};
 
 const MOST_INSTRUCTIONS: usize = 2048;
 const DEEPEST: usize = 8;
@@ -35,13 +35,7 @@ pub fn cleanups(
     registers: &Registers,
     enters: &dyn Fn(u64) -> bool,
 ) -> Vec<Cleanup> {
-    let pad = space.binary_at(site).and_then(|(binary, in_file)| {
-        Some(
-            binary
-                .landing_pad(in_file)?
-                .wrapping_add(site.wrapping_sub(in_file)),
-        )
-    });
+    let pad = Exceptions::new(space).landing_pad(site);
     let sp = registers.get(space.cpu.sp).unwrap_or(0);
     let memory = Rehearsed {
         space,

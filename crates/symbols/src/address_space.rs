@@ -15,7 +15,7 @@ use crate::limits::NameTally;
 use crate::modules::{self, Context};
 use crate::place::moved;
 use crate::search::Finder;
-use crate::{Binary, CodeSource, Location, Module, Store, Symbol, parallel};
+use crate::{Binary, CodeSource, Exceptions, Location, Module, Store, Symbol, parallel};
 
 /// The crashed process. As [`Memory`], it fills in the code and constants that the dump left out.
 pub struct AddressSpace<'a> {
@@ -166,12 +166,22 @@ impl<'a> AddressSpace<'a> {
 
     /// The control-flow graph of the function that is entered at `entry`. See [`Graph::build`].
     pub fn graph(&self, entry: u64, most_outside: usize) -> Option<Graph> {
-        let extent = if self.is_linkage_table(entry) {
+        Graph::build(self.cpu, self, entry, self.swept(entry), most_outside)
+    }
+
+    /// The same, with the ways that exceptions take.
+    pub fn graph_with_exceptions(&self, entry: u64, most_outside: usize) -> Option<Graph> {
+        let mut exceptions = Exceptions::new(self);
+        let pad = &mut |site| exceptions.landing_pad(site);
+        Graph::with_exceptions(self.cpu, self, entry, self.swept(entry), most_outside, pad)
+    }
+
+    fn swept(&self, entry: u64) -> Option<Range<u64>> {
+        if self.is_linkage_table(entry) {
             None
         } else {
             self.function_extent(entry)
-        };
-        Graph::build(self.cpu, self, entry, extent, most_outside)
+        }
     }
 
     /// The functions that run at `address`, innermost first. There is always at least one.

@@ -372,3 +372,30 @@ fn the_wrappers_own_report_is_not_the_newest() {
             .ends_with("/rustc")
     );
 }
+
+#[test]
+fn a_calls_landing_pad_is_found_in_the_compact_tables() {
+    let source = r#"extern "C" { void __gxx_personality_v0() {} void __cxa_begin_catch() {} void __cxa_end_catch() {} }
+        [[gnu::weak]] void risky(int *at) { *at = 1; }
+        int before(int *at) { try { risky(at); } catch (...) { return 1; } return 0; }
+        int guarded(int *at) { try { risky(at); } catch (...) { return 2; } return 0; }
+        int main() { int fine; return before(&fine) + guarded(nullptr); }"#;
+    for arch in ["arm64", "x86_64"] {
+        let Some(workshop) = mac(&format!(
+            "echo '{source}' >pads.cpp; for_mac {arch} pads.cpp; link_for_mac {arch} pads.o; crash_on_mac lldb"
+        )) else {
+            return;
+        };
+        let dump = dump::Dump::open(&workshop.path("core")).unwrap();
+        let store = symbols::Store::new(symbols::Search::default());
+        let space = symbols::AddressSpace::new(&dump, Some(&workshop.path("")), &store);
+        let report = workshop.analyze("core", Options::default());
+        let site = |index: usize| report.threads[0].frames[index].address.unwrap().0 - 1;
+        let mut exceptions = symbols::Exceptions::new(&space);
+
+        let pad = exceptions.landing_pad(site(1)).unwrap();
+        assert!(pad > site(1));
+        assert_eq!(space.function_entry(pad), space.function_entry(site(1)));
+        assert_eq!(exceptions.landing_pad(site(2)), None);
+    }
+}

@@ -24,6 +24,19 @@ impl Graph {
         extent: Option<Range<u64>>,
         most_outside: usize,
     ) -> Option<Graph> {
+        Graph::with_exceptions(cpu, memory, entry, extent, most_outside, &mut |_| None)
+    }
+
+    /// Like [`Graph::build`], but a call also leads to the `landing_pad` for an address inside it.
+    /// Otherwise a pad behind a call that never returns seems to be reached from that call alone.
+    pub fn with_exceptions(
+        cpu: &Cpu,
+        memory: &dyn Memory,
+        entry: u64,
+        extent: Option<Range<u64>>,
+        most_outside: usize,
+        landing_pad: &mut dyn FnMut(u64) -> Option<u64>,
+    ) -> Option<Graph> {
         let extent = extent.unwrap_or_default();
         if extent.end.saturating_sub(extent.start) > LARGEST_FUNCTION {
             return None;
@@ -50,6 +63,8 @@ impl Graph {
             pending: VecDeque::new(),
             tables: FxHashMap::default(),
             entries_left: MOST_TABLE_ENTRIES,
+            landing_pad,
+            landings: FxHashMap::default(),
         };
         explorer.explore(&mut graph, Graph::ENTRY);
         for node in swept {
@@ -75,6 +90,9 @@ struct Explorer<'a> {
     /// interpreter ends in a jump through the same one.
     tables: FxHashMap<u64, Vec<(Table, Option<Node>)>>,
     entries_left: u64,
+    landing_pad: &'a mut dyn FnMut(u64) -> Option<u64>,
+    /// The junction before each pad. It tells an exception from a return to the same address.
+    landings: FxHashMap<u64, Node>,
 }
 
 impl Explorer<'_> {
@@ -107,7 +125,33 @@ impl Explorer<'_> {
             if !is_followed {
                 graph.loose_jumps.push(node);
             }
+            if graph.is_call(node) {
+                self.follow_exception(graph, node);
+            }
         }
+    }
+
+    fn follow_exception(&mut self, graph: &mut Graph, call: Node) {
+        let Some(pad) = (self.landing_pad)(graph[call].end().wrapping_sub(1)) else {
+            return;
+        };
+        if let Some(&junction) = self.landings.get(&pad) {
+            graph.link(call, junction);
+        } else {
+            let junction = self.follow_through_junction(graph, call, &[pad]);
+            self.landings.insert(pad, junction);
+        }
+    }
+
+    fn follow_through_junction(&mut self, graph: &mut Graph, from: Node, targets: &[u64]) -> Node {
+        let junction = graph.add_junction();
+        self.most += 1;
+        graph.link(from, junction);
+        graph.discovered_from[junction] = Some(from);
+        if !self.follow(graph, junction, targets) {
+            graph.loose_jumps.push(junction);
+        }
+        junction
     }
 
     /// Says whether it got to all of them.
@@ -143,16 +187,7 @@ impl Explorer<'_> {
             return Some(());
         }
         let targets = table.destinations(graph, self.memory, &mut self.entries_left);
-        let junction = targets.map(|targets| {
-            let junction = graph.add_junction();
-            self.most += 1;
-            graph.link(jump, junction);
-            graph.discovered_from[junction] = Some(jump);
-            if !self.follow(graph, junction, &targets) {
-                graph.loose_jumps.push(junction);
-            }
-            junction
-        });
+        let junction = targets.map(|targets| self.follow_through_junction(graph, jump, &targets));
         self.tables
             .entry(table.start)
             .or_default()

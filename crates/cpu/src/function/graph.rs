@@ -26,7 +26,7 @@ pub struct Graph {
     pub(super) discovered_from: Vec<Option<Node>>,
     /// Jumps whose destinations we could not follow.
     pub(super) loose_jumps: Vec<Node>,
-    /// Code in the extent that nothing jumps to: landing pads, and the targets of loose jumps.
+    /// Code in the extent that nothing jumps to: landing pads that are not known, and the targets of loose jumps.
     pub(super) orphans: Vec<Node>,
 }
 

@@ -11,7 +11,7 @@ use cpu::Memory;
 
 use crate::Import;
 use crate::breakpad::SymbolFile;
-use crate::cfi::{Row, Tables};
+use crate::cfi::{LandingPads, Row, Tables};
 use crate::dwarf::{DebugInfo, DebugMap, FoundTypes};
 use crate::file::{ObjectFile, Purpose};
 use crate::search::Finder;
@@ -233,9 +233,8 @@ impl Binary {
         self.file.import(address)
     }
 
-    /// Where an exception from the call at `address` lands.
-    pub fn landing_pad(&self, address: u64) -> Option<u64> {
-        self.in_unwind_tables(|tables| tables.landing_pad(address))
+    pub(crate) fn landing_pads(&self, address: u64) -> Option<LandingPads> {
+        self.in_unwind_tables(|tables| tables.landing_pads(address))
     }
 
     fn in_unwind_tables<T>(&self, find: impl Fn(&Tables) -> Option<T>) -> Option<T> {

@@ -39,6 +39,21 @@ pub(super) fn lookup(file: &ObjectFile, cpu: &Cpu, address: u64) -> Option<Compa
     }
 }
 
+/// The start of the function at `address`, and the address of its table of landing pads.
+pub(super) fn exception_table(file: &ObjectFile, address: u64) -> Option<(u64, u64)> {
+    let table = file.section(SECTION)?.all();
+    let base = file.headers.extent.start;
+    let (start, _) = function_at(&table, address.checked_sub(base)?).ok()??;
+    // Each page says where its share of one sorted list starts.
+    let pages = records::<12>(&table, 20, 4).ok()?;
+    let share = |page: &[u8; 12]| little_endian(&page[8..]) as usize;
+    let list = table.get(share(pages.first()?)..share(pages.last()?))?;
+    let (functions, _) = list.as_chunks::<8>();
+    let found = functions.binary_search_by_key(&start, |it| little_endian(&it[..4]));
+    let offset = little_endian(&functions[found.ok()?][4..]);
+    Some((base.wrapping_add(start), base.wrapping_add(offset)))
+}
+
 /// The start and the opcode of the function at `offset`. The crate's own search panics on a damaged
 /// table.
 fn function_at(table: &[u8], offset: u64) -> Result<Option<(u64, u32)>, ReadError> {

@@ -5,5 +5,6 @@ mod landing_pads;
 mod row;
 mod tables;
 
+pub(crate) use landing_pads::LandingPads;
 pub use row::{Cfa, Recovery, Row};
 pub(crate) use tables::Tables;

@@ -10,6 +10,7 @@ use gimli::{
 };
 
 use super::compact::{self, CompactEncoding};
+use super::landing_pads::LandingPads;
 use super::row::{Cfa, Recovery, Row};
 use crate::dwarf::Expression;
 use crate::file::{ObjectFile, Purpose};
@@ -101,13 +102,26 @@ impl Tables {
         Some(entry.initial_address()..entry.end_address())
     }
 
-    /// Where an exception from the call at `address` lands.
-    pub fn landing_pad(&self, address: u64) -> Option<u64> {
-        let (_, entry) = self.entry(address)?;
-        let (table, start) = (entry.lsda()?.direct().ok()?, entry.initial_address());
+    /// Those of the function, or the part of one, that has `address`.
+    pub fn landing_pads(&self, address: u64) -> Option<LandingPads> {
+        let (start, table) = match compact::exception_table(&self.file, address) {
+            Some(found) => found,
+            None => {
+                let (_, entry) = self.entry(address)?;
+                let Some(table) = entry.lsda() else {
+                    return Some(LandingPads::default());
+                };
+                (entry.initial_address(), table.direct().ok()?)
+            }
+        };
         let (segment, bytes) = self.file.segment_at(table)?;
         let table = reader(bytes.slice(table - segment.address, u64::MAX));
-        start.checked_add(super::landing_pads::find(table, address - start).ok()??)
+        let pads = LandingPads::parse(table, start);
+        if let Err(error) = &pads {
+            let file = self.file.damage.file();
+            log::debug!(target: "value", "{file}+{start:#x}: its exception table failed: {error}");
+        }
+        pads.ok()
     }
 
     pub fn row(&self, address: u64) -> Option<Row> {
