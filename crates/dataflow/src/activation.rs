@@ -205,10 +205,16 @@ impl Activation {
 
     /// Every instruction that can have run before `node`.
     pub fn before(&self, node: Node) -> impl Iterator<Item = Node> {
-        let (mut seen, mut pending) = (
-            FixedBitSet::with_capacity(self.graph.len()),
-            self.graph.predecessors(node).to_vec(),
-        );
+        self.before_any([node])
+    }
+
+    pub(crate) fn before_any(
+        &self,
+        nodes: impl IntoIterator<Item = Node>,
+    ) -> impl Iterator<Item = Node> {
+        let mut seen = FixedBitSet::with_capacity(self.graph.len());
+        let nearest = nodes.into_iter().flat_map(|it| self.graph.predecessors(it));
+        let mut pending: Vec<_> = nearest.copied().collect();
         std::iter::from_fn(move || {
             let node = pending.pop()?;
             pending.extend(

@@ -19,6 +19,8 @@ const MOST_OUTSIDE: usize = 256;
 const BUDGET: usize = 6000;
 /// An accessor of libstdc++ at -O0 is this many calls deep.
 const DEEPEST: usize = 10;
+/// Without leading underscores. Compilers know these by name too.
+const RETURNING_TWICE: [&str; 5] = ["setjmp", "sigsetjmp", "getcontext", "vfork", "libc_vfork"];
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Summary {
@@ -32,6 +34,8 @@ pub(crate) struct Summary {
 pub(crate) struct CalleeMemo {
     known: RefCell<FxHashMap<u64, Summary>>,
     decoded: Cell<usize>,
+    /// By the address of the call.
+    returning_twice: RefCell<FxHashMap<u64, bool>>,
 }
 
 #[derive(Clone, Copy)]
@@ -55,6 +59,16 @@ impl<'a> Callees<'a> {
 
     pub fn of_call(&self, graph: &Graph, call: Node) -> Summary {
         self.nested(graph, call, 0)
+    }
+
+    /// Whether the call can return again after the code behind it has run, with the registers as
+    /// they were and the frame as that code left it.
+    pub fn returns_twice(&self, graph: &Graph, call: Node) -> bool {
+        let mut known = self.memo.returning_twice.borrow_mut();
+        *known.entry(graph[call].address).or_insert_with(|| {
+            let symbol = self.space.called_symbol(graph, call);
+            symbol.is_some_and(|name| RETURNING_TWICE.contains(&name.trim_start_matches('_')))
+        })
     }
 
     fn nested(&self, graph: &Graph, call: Node, depth: usize) -> Summary {

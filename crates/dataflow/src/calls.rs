@@ -110,11 +110,6 @@ impl Tracer<'_> {
         let slot = fixed
             .and_then(|(_, slot)| slot)
             .or(graph.target_slot(at.node));
-        let import = |slot: u64| {
-            space
-                .binary_at(slot)
-                .and_then(|(binary, in_file)| binary.import(in_file))
-        };
         let mut symbol = address.and_then(|address| Some(space.symbol_at(address)?.name));
         // libc's string functions are chosen at load time, and only the import has the name that
         // was called.
@@ -123,7 +118,7 @@ impl Tracer<'_> {
         if let Some(slot) = slot
             && symbol.as_ref().is_none_or(is_private)
         {
-            match import(slot) {
+            match space.import_at(slot) {
                 Some(Import::Address(name)) => symbol = Some(name),
                 Some(thread_local) => return Ok(new(Origin::ThreadLocal(thread_local, slot))),
                 None => {}
@@ -131,7 +126,7 @@ impl Tracer<'_> {
         }
         if symbol.as_deref() == Some("__tls_get_addr")
             && let Some(slot) = self.expression(&cpu.arguments[0].into(), at)?.constant()
-            && let Some(thread_local) = import(slot)
+            && let Some(thread_local) = space.import_at(slot)
         {
             return Ok(new(Origin::ThreadLocal(thread_local, slot)));
         }

@@ -8,6 +8,7 @@ use crate::Activation;
 use crate::callees::Callees;
 
 const ANYWHERE: (Option<u64>, u32, bool) = (None, 0, false);
+const ANY_SLOT: (Option<u64>, u32, bool) = (None, 0, true);
 
 /// What a set of instructions may change.
 #[derive(Debug, Default)]
@@ -52,6 +53,12 @@ impl Changes {
                     }
                 }
             }
+        }
+        if calls
+            .iter()
+            .any(|&call| callees.returns_twice(&activation.graph, call))
+        {
+            changes.memory.insert(ANY_SLOT);
         }
         let caller_saved = activation.cpu.caller_saved();
         for call in calls {

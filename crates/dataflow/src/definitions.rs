@@ -1,6 +1,8 @@
 //! Which instructions can have been the last to write a register or slot, and the way from each to
 //! its use.
 
+use std::cell::LazyCell;
+
 use cpu::function::{Graph, Node, Slot};
 use cpu::{Effect, Expr, Op};
 use fixedbitset::FixedBitSet;
@@ -51,8 +53,22 @@ impl<'a> Search<'a> {
         storage: Storage,
         user: Node,
     ) -> Search<'a> {
+        let graph = &activation.graph;
+        let defines = |node| definition(activation, callees, storage, node);
+        let before_writes = LazyCell::new(|| {
+            let writes = (0..graph.len()).filter(|&node| defines(node).is_some());
+            FixedBitSet::from_iter(activation.before_any(writes))
+        });
+        // A `longjmp` brings back what the code behind `setjmp` has left in a slot.
+        let is_rewritten = |node| {
+            matches!(storage, Storage::Slot(..))
+                && graph.is_call(node)
+                && callees.returns_twice(graph, node)
+                && before_writes.contains(node)
+        };
         Search::by(activation, callees, user, &|node| {
-            definition(activation, callees, storage, node)
+            let lost = || is_rewritten(node).then_some(Definition::Written(node, Expr::Unknown));
+            defines(node).or_else(lost)
         })
     }
 

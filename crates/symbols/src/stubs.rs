@@ -1,7 +1,7 @@
 //! The stubs through which one module calls another.
 
 use cpu::Flow;
-use cpu::function::Graph;
+use cpu::function::{Graph, Node};
 
 use crate::{AddressSpace, Import};
 
@@ -40,6 +40,25 @@ impl AddressSpace<'_> {
         (target, None)
     }
 
+    /// What the dynamic linker puts in the slot at `address`.
+    pub fn import_at(&self, address: u64) -> Option<Import> {
+        let (binary, in_file) = self.binary_at(address)?;
+        binary.import(in_file)
+    }
+
+    /// The symbol that `call` goes to, directly or by way of a stub or a slot.
+    pub fn called_symbol(&self, graph: &Graph, call: Node) -> Option<String> {
+        let slot = match graph.fixed_target(call, self) {
+            Some(target) if let Some(symbol) = self.symbol_at(target) => return Some(symbol.name),
+            Some(target) => self.stub_slot(target)?,
+            None => graph.target_slot(call)?,
+        };
+        match self.import_at(slot)? {
+            Import::Address(name) => Some(name),
+            _ => None,
+        }
+    }
+
     fn stub_slot(&self, target: u64) -> Option<u64> {
         const LONGEST_STUB: usize = 8;
         if self.symbol_at(target).is_some() {
@@ -58,8 +77,7 @@ impl AddressSpace<'_> {
     pub fn is_stub_for(&self, target: u64, entry: u64) -> bool {
         if let Some(slot) = self.stub_slot(target)
             && self.pointer(slot).is_none()
-            && let Some((binary, in_file)) = self.binary_at(slot)
-            && let Some(Import::Address(name)) = binary.import(in_file)
+            && let Some(Import::Address(name)) = self.import_at(slot)
             && let Some(module) = self.module_at(entry)
         {
             return self.address_of(module, &name) == Some(entry);

@@ -41,9 +41,7 @@ impl Inquest<'_, '_> {
             cpu::Expr::Load(slot, _) => slot.constant(),
             target => target.constant().and_then(|it| space.through_stub(it).1),
         };
-        if let Some((binary, in_file)) = slot.and_then(|it| space.binary_at(it))
-            && let Some(Import::Address(name)) = binary.import(in_file)
-        {
+        if let Some(Import::Address(name)) = slot.and_then(|it| space.import_at(it)) {
             return Some(name);
         }
         let entry = call

@@ -163,8 +163,7 @@ impl Namer<'_> {
                 return Some((import.clone(), *slot));
             }
             let slot = self.offset_table_slot(term)?;
-            let (binary, in_file) = self.space.binary_at(slot)?;
-            Some((binary.import(in_file)?, slot))
+            Some((self.space.import_at(slot)?, slot))
         });
         if let Some(((import, slot), rest)) = imported {
             return self.in_thread_local(&import, slot, &rest, size);
