@@ -138,6 +138,12 @@ impl Activation {
                 .is_none_or(|&lowest| slot.offset < lowest)
     }
 
+    /// Whether an address in the frame is taken. The object there may start lower down, where
+    /// `container_of` or a cast from a second base class finds it.
+    pub(crate) fn is_exposed_near(&self, slot: Slot) -> bool {
+        self.exposed.contains_key(&slot.anchor)
+    }
+
     /// Where a slot of the frame is.
     pub fn address(&self, slot: Slot) -> Option<u64> {
         Some(

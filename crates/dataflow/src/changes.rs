@@ -26,6 +26,10 @@ impl Changes {
         }
     }
 
+    pub fn has_unknown_stores(&self) -> bool {
+        self.memory.contains(&ANYWHERE)
+    }
+
     pub fn of(
         activation: &Activation,
         callees: &Callees,
@@ -62,9 +66,7 @@ impl Changes {
         }
         let caller_saved = activation.cpu.caller_saved();
         for call in calls {
-            if changes.registers & caller_saved == caller_saved
-                && changes.memory.contains(&ANYWHERE)
-            {
+            if changes.registers & caller_saved == caller_saved && changes.has_unknown_stores() {
                 break;
             }
             let summary = callees.of_call(&activation.graph, call);

@@ -77,6 +77,11 @@ impl<'a> Search<'a> {
         self.between.count_ones(..)
     }
 
+    /// What may have changed between any definition and the use.
+    pub fn changes(&self, callees: &Callees) -> Changes {
+        Changes::of(self.activation, callees, self.between.ones())
+    }
+
     /// If a loop moves the storage along from one starting value, the search for that value.
     pub fn past_steps(&self, callees: &Callees, storage: Storage) -> Option<Search<'a>> {
         let Storage::Register(register) = storage else {

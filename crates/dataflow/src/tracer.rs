@@ -153,7 +153,7 @@ impl<'a> Tracer<'a> {
         depth: usize,
     ) -> Value {
         let Some(activation) = self.activation(frame) else {
-            return self.untraced(frame, operand);
+            return self.untraced(frame, operand, Obstacle::Undecoded);
         };
         let is_disturbed = self.is_disturbed(frame);
         let attempt = |evidence| {
@@ -174,13 +174,15 @@ impl<'a> Tracer<'a> {
             let point = self.point(context, activation.stop, Vec::new(), None, depth)?;
             self.expression(operand, &point)
         };
+        let actual = known.or_else(|| operand.evaluate(activation.registers.as_ref()?, self.space));
+        // A callee that overruns its frame can change the registers that it saved.
+        let agrees = |value: &Value| value.number.zip(actual).is_none_or(|(a, b)| a == b);
         let mut value = attempt(Evidence::Everything)
             .or_else(|_| attempt(Evidence::RegistersOnly))
-            .or_else(|_| attempt(Evidence::Nothing))
-            .unwrap_or_else(|_| self.untraced(frame, operand));
-        value.number = known
-            .or(value.number)
-            .or_else(|| operand.evaluate(activation.registers.as_ref()?, self.space));
+            .ok()
+            .or_else(|| attempt(Evidence::Nothing).ok().filter(agrees))
+            .unwrap_or_else(|| self.untraced(frame, operand, Obstacle::Contradicted));
+        value.number = known.or(value.number).or(actual);
         value
     }
 
@@ -195,14 +197,14 @@ impl<'a> Tracer<'a> {
         inner.len() > MOST_INNER_FRAMES || inner.rev().any(has_written)
     }
 
-    /// The operand's own shape, for when the function around it cannot be decoded.
-    fn untraced(&self, frame: usize, operand: &Expr) -> Value {
-        let part = |expr: &Expr| Box::new(self.untraced(frame, expr));
+    /// The operand's own shape, for when the function around it tells nothing.
+    fn untraced(&self, frame: usize, operand: &Expr, reason: Obstacle) -> Value {
+        let part = |expr: &Expr| Box::new(self.untraced(frame, expr, reason));
         let origin = match operand {
             Expr::Constant(_) => Origin::Constant,
             Expr::Load(address, size) => Origin::Load(part(address), *size),
             Expr::Binary(op, left, right) => Origin::Binary(*op, part(left), part(right)),
-            _ => Origin::Unknown(Obstacle::Undecoded),
+            _ => Origin::Unknown(reason),
         };
         let state = self.stack.state(self.space, frame);
         let number = state.and_then(|state| operand.evaluate(&state.registers, self.space));
@@ -313,16 +315,16 @@ impl<'a> Tracer<'a> {
         let new = |origin| Value::new(origin, None, activation.frame);
         let is_lost =
             |definition: &Definition| matches!(definition, Definition::Written(_, Expr::Unknown));
+        // Memory that others can write to is a variable like any other.
+        let variable = |slot, size| {
+            let address = activation.address(slot);
+            let address = Value::new(Origin::FrameAddress, address, activation.frame);
+            new(Origin::Load(Box::new(address), size))
+        };
 
         let mut value = match storage {
-            // Memory that others can write to is a variable like any other.
             Storage::Slot(slot, size) if search.definitions.iter().any(is_lost) => {
-                let address = Value::new(
-                    Origin::FrameAddress,
-                    activation.address(slot),
-                    activation.frame,
-                );
-                new(Origin::Load(Box::new(address), size))
+                variable(slot, size)
             }
             _ if !is_affordable || search.definitions.len() > MOST_DEFINITIONS => {
                 new(Origin::Unknown(Obstacle::TooFar))
@@ -330,6 +332,16 @@ impl<'a> Tracer<'a> {
             _ if search.definitions.is_empty() => new(Origin::Unknown(Obstacle::NoPath)),
             _ if let Some(start) = search.past_steps(&self.callees, storage) => {
                 new(Origin::Stepped(Box::new(self.choose(storage, &start, at)?)))
+            }
+            Storage::Slot(slot, size) if activation.is_exposed_near(slot) => {
+                let history = self.choose(storage, &search, at);
+                if self.is_borne_out(&history, activation.frame)
+                    || !search.changes(&self.callees).has_unknown_stores()
+                {
+                    history?
+                } else {
+                    variable(slot, size)
+                }
             }
             _ => self.choose(storage, &search, at)?,
         };
@@ -349,6 +361,15 @@ impl<'a> Tracer<'a> {
             );
         }
         Ok(value)
+    }
+
+    /// Whether the dump agrees that a slot of `frame` has kept this value. Nothing can show that of
+    /// a call's result.
+    fn is_borne_out(&self, history: &Traced, frame: usize) -> bool {
+        history.as_ref().is_ok_and(|value| {
+            let is_result = matches!(value.origin, Origin::Returned(_)) && value.frame == frame;
+            !is_result && (value.is_overwritten || value.overwritten_by(self.space).is_none())
+        })
     }
 
     fn choose(&self, storage: Storage, search: &Search, at: &Point) -> Traced {

@@ -84,6 +84,8 @@ pub enum Obstacle {
     PartOfResult,
     #[error("several paths set it, and the dump does not tell which one ran")]
     SeveralPaths,
+    #[error("the code before this gives another value")]
+    Contradicted,
 }
 
 /// The function whose result a value is.

@@ -138,20 +138,19 @@ impl Explorer<'_> {
         if let Some(&junction) = self.landings.get(&pad) {
             graph.link(call, junction);
         } else {
-            let junction = self.follow_through_junction(graph, call, &[pad]);
+            let junction = graph.add_throw();
+            self.follow_through(graph, call, junction, &[pad]);
             self.landings.insert(pad, junction);
         }
     }
 
-    fn follow_through_junction(&mut self, graph: &mut Graph, from: Node, targets: &[u64]) -> Node {
-        let junction = graph.add_junction();
+    fn follow_through(&mut self, graph: &mut Graph, from: Node, junction: Node, targets: &[u64]) {
         self.most += 1;
         graph.link(from, junction);
         graph.discovered_from[junction] = Some(from);
         if !self.follow(graph, junction, targets) {
             graph.loose_jumps.push(junction);
         }
-        junction
     }
 
     /// Says whether it got to all of them.
@@ -187,7 +186,11 @@ impl Explorer<'_> {
             return Some(());
         }
         let targets = table.destinations(graph, self.memory, &mut self.entries_left);
-        let junction = targets.map(|targets| self.follow_through_junction(graph, jump, &targets));
+        let junction = targets.map(|targets| {
+            let junction = graph.add_junction();
+            self.follow_through(graph, jump, junction, &targets);
+            junction
+        });
         self.tables
             .entry(table.start)
             .or_default()

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::{Cpu, Effect, Flow, Instruction, Memory, Reg, RegSet};
+use crate::{Cpu, Effect, Expr, Flow, Instruction, Memory, Reg, RegSet};
 
 /// An instruction's index in its graph.
 pub type Node = usize;
@@ -64,6 +64,17 @@ impl Graph {
 
     pub(super) fn add_junction(&mut self) -> Node {
         self.push(Instruction::new(0, 0))
+    }
+
+    /// A junction that stands for the code that throws, which may write to any memory.
+    pub(super) fn add_throw(&mut self) -> Node {
+        let mut throw = Instruction::new(0, 0);
+        throw.effects.push(Effect::Store {
+            address: Expr::Unknown,
+            size: 0,
+            value: Expr::Unknown,
+        });
+        self.push(throw)
     }
 
     fn push(&mut self, instruction: Instruction) -> Node {
