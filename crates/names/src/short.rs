@@ -56,6 +56,10 @@ fn closing_bracket(text: &str) -> Option<usize> {
 }
 
 pub(crate) fn without_parameters(name: &str) -> &str {
+    // gcc names the parts of a coroutine so.
+    let name = name
+        .split_once(" [clone .")
+        .map_or(name, |(whole, _)| whole);
     let unqualified = ["&&", "&", "volatile", "const"]
         .iter()
         .fold(name, |name, word| name.trim_end_matches(word).trim_end());
@@ -99,6 +103,10 @@ mod tests {
             ),
             ("call_once<fn() -> shop::Outcome, ()>", "call_once<…>"),
             ("to_const", "to_const"),
+            (
+                "serve(serve(Shop*)::_Z5serveP4Shop.Frame*) [clone .actor]",
+                "serve",
+            ),
         ] {
             assert_eq!(short_name(name), short);
         }
