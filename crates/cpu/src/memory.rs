@@ -11,6 +11,11 @@ pub trait Memory: Sync {
         true
     }
 
+    /// Whether the program can have changed the word at `address`.
+    fn may_change(&self, _address: u64) -> bool {
+        false
+    }
+
     /// A little-endian integer of up to 8 bytes.
     fn integer(&self, address: u64, size: u8) -> Option<u64> {
         let mut bytes = [0; 8];

@@ -290,6 +290,12 @@ impl Memory for AddressSpace<'_> {
             None => saved,
         }
     }
+
+    fn may_change(&self, address: u64) -> bool {
+        self.dump.mappings.allows(address, Direction::Write) != Some(false)
+            && !self.is_offset_table(address)
+            && !self.is_constant(address)
+    }
 }
 
 fn location_of(label: &Label) -> Location {

@@ -20,13 +20,32 @@ const LINKAGE_TABLES: [&str; 11] = [
     "__symbol_stub1",
 ];
 
+/// The sections of slots that only the dynamic linker writes.
+const OFFSET_TABLES: [&str; 6] = [
+    ".got",
+    ".got.plt",
+    "__got",
+    "__auth_got",
+    "__la_symbol_ptr",
+    "__nl_symbol_ptr",
+];
+
 impl AddressSpace<'_> {
     /// Whether `address` is in a PLT, whose stubs share one unwind entry but are not one function.
     pub fn is_linkage_table(&self, address: u64) -> bool {
+        self.is_in_section(address, &LINKAGE_TABLES)
+    }
+
+    /// Whether `address` is in a GOT.
+    pub fn is_offset_table(&self, address: u64) -> bool {
+        self.is_in_section(address, &OFFSET_TABLES)
+    }
+
+    fn is_in_section(&self, address: u64, names: &[&str]) -> bool {
         let section = self
             .binary_at(address)
             .and_then(|(binary, in_file)| binary.section_name(in_file));
-        section.is_some_and(|name| LINKAGE_TABLES.contains(&name))
+        section.is_some_and(|name| names.contains(&name))
     }
 
     /// Where a call to `target` ends up after any PLT stub, and the slot that the stub reads.

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use cpu::function::{Anchor, Layout, Slot};
-use cpu::{Direction, Expr, Flow, Instruction, Reg, Registers};
+use cpu::{Expr, Flow, Instruction, Memory, Reg, Registers};
 use symbols::AddressSpace;
 
 use crate::{FoundBy, RealFrame, Stack, State, rules};
@@ -26,16 +26,10 @@ fn certain_destination(
     instruction: &Instruction,
     registers: &Registers,
 ) -> Option<u64> {
-    if let Some(Expr::Load(slot, _)) = instruction.target() {
-        let slot = slot.evaluate(registers, space)?;
-        let section = space
-            .binary_at(slot)
-            .and_then(|(binary, in_file)| binary.section_name(in_file));
-        if !matches!(section, Some(".got" | ".got.plt"))
-            && space.dump.mappings.allows(slot, Direction::Write) != Some(false)
-        {
-            return None;
-        }
+    if let Some(Expr::Load(slot, _)) = instruction.target()
+        && space.may_change(slot.evaluate(registers, space)?)
+    {
+        return None;
     }
     destination(space, instruction, registers)
 }

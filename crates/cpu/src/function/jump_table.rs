@@ -8,12 +8,24 @@ const MOST_ENTRIES: u64 = 1 << 16;
 const MOST_SUBSTITUTIONS: usize = 24;
 const FARTHEST_DEFINITION: usize = 2000;
 
+/// Only what is now as it was when the code ran.
+struct Unchanged<'a>(&'a dyn Memory);
+
+impl Memory for Unchanged<'_> {
+    fn read(&self, address: u64, buffer: &mut [u8]) -> usize {
+        if self.0.may_change(address) {
+            return 0;
+        }
+        self.0.read(address, buffer)
+    }
+}
+
 impl Graph {
-    /// The target of a call or jump, if it is a constant or comes from a fixed slot such as a GOT
-    /// entry.
+    /// The target of a call or jump, if it is a constant or comes from a slot that does not change,
+    /// such as a GOT entry.
     pub fn fixed_target(&self, node: Node, memory: &dyn Memory) -> Option<u64> {
         self.expanded_target(node)?
-            .evaluate(&Registers::default(), memory)
+            .evaluate(&Registers::default(), &Unchanged(memory))
     }
 
     /// The address of the fixed slot that a call or jump takes its target from.

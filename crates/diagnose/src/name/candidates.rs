@@ -70,17 +70,23 @@ impl Namer<'_> {
     }
 
     fn result_of(&self, callee: &Callee) -> Option<Named> {
-        if let Some(function) = callee.pointer.as_ref().and_then(|it| self.name(it))
+        let pointer = callee.pointer.as_ref().and_then(|it| self.name(it));
+        if let Some(function) = &pointer
             && let Some(target) = function.pointee.as_ref().and_then(|it| it.target.as_ref())
             && let Shape::Function(result) = target.shape()
         {
             return Some(self.part(
-                &function,
+                function,
                 Term::Call(Box::new(function.term.clone())),
                 &result?,
             ));
         }
-        let symbol = callee.symbol.as_ref()?;
+        let Some(symbol) = &callee.symbol else {
+            // Without DWARF, a global pointer to a function still has its symbol.
+            let global = pointer.filter(|it| matches!(it.term, Term::Name(_)))?;
+            let call = Term::Call(Box::new(global.term));
+            return Some(Named::new(call, None, self.language));
+        };
         let call = Term::Call(Box::new(Term::Name(names::short_name(&names::demangle(
             symbol,
         )))));

@@ -77,9 +77,7 @@ impl Namer<'_> {
         let Origin::Load(slot, _) = &value.origin else {
             return None;
         };
-        let slot = slot.constant()?;
-        let (binary, in_file) = self.space.binary_at(slot)?;
-        matches!(binary.section_name(in_file)?, ".got" | ".got.plt").then_some(slot)
+        slot.constant().filter(|&it| self.space.is_offset_table(it))
     }
 
     /// A variable in this frame, or a large argument that the caller passed by its address.

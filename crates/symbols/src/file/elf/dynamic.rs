@@ -6,8 +6,9 @@ use dump::Bytes;
 use goblin::container::Ctx;
 use goblin::elf::dynamic::DT_RELA;
 use goblin::elf::reloc::{
-    R_AARCH64_TLS_DTPMOD, R_AARCH64_TLS_TPREL, R_AARCH64_TLSDESC, R_X86_64_DTPMOD64,
-    R_X86_64_TLSDESC, R_X86_64_TPOFF64,
+    R_AARCH64_GLOB_DAT, R_AARCH64_JUMP_SLOT, R_AARCH64_TLS_DTPMOD, R_AARCH64_TLS_TPREL,
+    R_AARCH64_TLSDESC, R_X86_64_DTPMOD64, R_X86_64_GLOB_DAT, R_X86_64_JUMP_SLOT, R_X86_64_TLSDESC,
+    R_X86_64_TPOFF64,
 };
 use goblin::elf::{Dynamic, Elf, ProgramHeader, Reloc, RelocSection, Symtab};
 
@@ -36,7 +37,7 @@ pub(crate) fn dynamic_symbols(file: &ObjectFile) -> Option<(Bytes, Bytes)> {
     Some((symbols, names))
 }
 
-/// The relocations that name a symbol or a thread-local.
+/// The relocations of the GOT that name a symbol or a thread-local.
 #[derive(Default)]
 pub(crate) struct Relocations {
     /// In order of address.
@@ -66,8 +67,11 @@ impl Slot {
                 SlotKind::ThreadLocal(relocation.r_addend)
             }
             R_X86_64_DTPMOD64 | R_AARCH64_TLS_DTPMOD => SlotKind::ThreadLocalIndex,
-            _ if relocation.r_sym == 0 => return None,
-            _ => SlotKind::Address,
+            R_X86_64_GLOB_DAT | R_X86_64_JUMP_SLOT | R_AARCH64_GLOB_DAT | R_AARCH64_JUMP_SLOT => {
+                SlotKind::Address
+            }
+            // Any other only gives a variable its first value.
+            _ => return None,
         };
         let symbol = symbols.get(relocation.r_sym);
         Some(Slot {
