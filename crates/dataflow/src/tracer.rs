@@ -155,6 +155,27 @@ impl<'a> Tracer<'a> {
         let Some(activation) = self.activation(frame) else {
             return self.untraced(frame, operand, Obstacle::Undecoded);
         };
+        let value = self.trace_from(&activation, operand, known, reach, depth);
+        // An indirect tail call can enter the same function again, with other arguments than its
+        // caller's.
+        if !activation.graph.is_closed()
+            && reach != Reach::Frame
+            && value.is_contradicted(self.space)
+        {
+            return self.trace_from(&activation, operand, known, Reach::Frame, depth);
+        }
+        value
+    }
+
+    fn trace_from(
+        &self,
+        activation: &Activation,
+        operand: &Expr,
+        known: Option<u64>,
+        reach: Reach,
+        depth: usize,
+    ) -> Value {
+        let frame = activation.frame;
         let is_disturbed = self.is_disturbed(frame);
         let attempt = |evidence| {
             let memory =
@@ -165,7 +186,7 @@ impl<'a> Tracer<'a> {
                 passed: known.map(|known| (operand, known)),
             };
             let context = Context {
-                activation: &activation,
+                activation,
                 evidence,
                 ending,
                 reach,
@@ -368,7 +389,7 @@ impl<'a> Tracer<'a> {
     fn is_borne_out(&self, history: &Traced, frame: usize) -> bool {
         history.as_ref().is_ok_and(|value| {
             let is_result = matches!(value.origin, Origin::Returned(_)) && value.frame == frame;
-            !is_result && (value.is_overwritten || value.overwritten_by(self.space).is_none())
+            !is_result && !value.is_contradicted(self.space)
         })
     }
 

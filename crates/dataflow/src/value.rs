@@ -199,6 +199,16 @@ impl Value {
             .any(|birth| other.widths().any(|other| other.births.contains(birth)))
     }
 
+    /// Whether it is made from a load whose place holds something else, with no store to explain it.
+    pub(crate) fn is_contradicted(&self, space: &AddressSpace) -> bool {
+        match &self.origin {
+            Origin::Binary(_, left, right) => {
+                left.is_contradicted(space) || right.is_contradicted(space)
+            }
+            _ => !self.is_overwritten && self.overwritten_by(space).is_some(),
+        }
+    }
+
     /// For a load, what its place holds now, if that is something else. `Some(None)` if it is gone
     /// or unknown.
     pub fn overwritten_by(&self, space: &AddressSpace) -> Option<Option<u64>> {
