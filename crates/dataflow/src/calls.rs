@@ -5,8 +5,8 @@ use cpu::{Expr, Op};
 use names::{Class, Function, Language};
 use symbols::Import;
 
+use crate::history::{DEEPEST, Traced};
 use crate::point::{Context, Evidence, Point};
-use crate::tracer::{DEEPEST, Traced};
 use crate::{Activation, Callee, Obstacle, Origin, Reach, Storage, Tracer, Value};
 
 /// What a step into another function counts as, against the depth of a trace.

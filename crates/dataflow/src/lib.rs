@@ -11,6 +11,7 @@ mod calls;
 mod changes;
 mod cleanups;
 mod definitions;
+mod history;
 mod lists;
 mod point;
 mod pointer;
