@@ -70,8 +70,7 @@ pub struct Cpu {
     pub callee_saved: RegSet,
     /// The registers that pass integers and pointers, in order.
     pub arguments: &'static [Reg],
-    /// The registers that return integers and pointers. Swift's convention, which Julia uses too, has
-    /// more than C's.
+    /// The registers that return integers and pointers.
     pub results: &'static [Reg],
     /// The DWARF numbers of the floating-point registers.
     pub vector_registers: Range<u16>,

@@ -26,6 +26,8 @@ const RETURNING_TWICE: [&str; 5] = ["setjmp", "sigsetjmp", "getcontext", "vfork"
 pub(crate) struct Summary {
     pub may_return: bool,
     pub writes: RegSet,
+    /// Those of them that its own instructions are seen to write.
+    pub sets: RegSet,
     /// Whether it can write memory outside its own frame.
     pub stores: bool,
 }
@@ -53,6 +55,7 @@ impl<'a> Callees<'a> {
         Summary {
             may_return: true,
             writes: self.space.cpu.caller_saved(),
+            sets: RegSet::default(),
             stores: true,
         }
     }
@@ -118,6 +121,7 @@ impl<'a> Callees<'a> {
         let mut summary = Summary {
             may_return,
             writes: cpu.link.into_iter().collect(),
+            sets: RegSet::default(),
             stores: false,
         };
         for node in 0..graph.len() {
@@ -125,6 +129,7 @@ impl<'a> Callees<'a> {
             for effect in &graph[node].effects {
                 if let Effect::Set(register, _) = effect {
                     summary.writes.insert(*register);
+                    summary.sets.insert(*register);
                 }
             }
             let is_settled = summary.stores
@@ -139,16 +144,14 @@ impl<'a> Callees<'a> {
                     self.nested(&graph, node, depth + 1)
                 };
                 if inner.may_return {
-                    summary = Summary {
-                        may_return,
-                        writes: summary.writes | inner.writes,
-                        stores: summary.stores || inner.stores,
-                    };
+                    summary.writes = summary.writes | inner.writes;
+                    summary.stores |= inner.stores;
                 }
             }
         }
         Some(Summary {
             writes: summary.writes & cpu.caller_saved(),
+            sets: summary.sets & cpu.caller_saved(),
             ..summary
         })
     }

@@ -249,11 +249,20 @@ fn definition(
     let graph = &activation.graph;
     let is_call = graph.is_call(node);
     match storage {
-        // A compiler reads no other register that a call has overwritten, so if one is read, the
-        // call kept it.
+        Storage::Register(register)
+            if is_call && activation.cpu.callee_saved.contains(register) =>
+        {
+            None
+        }
+        // If another register than C's results is read, the call kept it, unless it is seen not
+        // to. Swift's convention, which Julia uses too, returns more.
         Storage::Register(register) if is_call => {
-            let is_result = activation.cpu.results.contains(&register)
-                && callees.of_call(graph, node).writes.contains(register);
+            let callee = callees.of_call(graph, node);
+            let is_result = if activation.cpu.results.contains(&register) {
+                callee.writes.contains(register)
+            } else {
+                callee.sets.contains(register)
+            };
             is_result.then_some(Definition::Returned(node))
         }
         Storage::Register(register) if !graph.sets(node, register) => None,

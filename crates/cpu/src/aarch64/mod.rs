@@ -43,7 +43,7 @@ pub static AARCH64: Cpu = Cpu {
         Reg(6),
         Reg(7),
     ],
-    results: &[Reg(0), Reg(1), Reg(2), Reg(3)],
+    results: &[Reg(0), Reg(1)],
     vector_registers: 64..96,
     signs_pointers: true,
     checks_landing_pads: true,

@@ -36,7 +36,7 @@ const SYSTEM_V: Cpu = Cpu {
     link: None,
     callee_saved: RegSet::of(&[RBX.0, RBP.0, 12, 13, 14, 15]),
     arguments: &[RDI, RSI, RDX, RCX, Reg(8), Reg(9)],
-    results: &[RAX, RDX, RCX, Reg(8)],
+    results: &[RAX, RDX],
     vector_registers: 17..33,
     signs_pointers: false,
     checks_landing_pads: false,
